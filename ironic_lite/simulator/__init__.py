@@ -1,0 +1,7 @@
+"""Simulated servers, for the demo, tests and benchmarks. They speak the real protocols on loopback."""
+
+from ironic_lite.simulator.fleet import Fleet
+from ironic_lite.simulator.options import Options, Step
+from ironic_lite.simulator.server import Server
+
+__all__ = ["Fleet", "Options", "Server", "Step"]

@@ -1,0 +1,46 @@
+"""What can be set on a simulated server. Every option may be changed while the server runs."""
+
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Step:
+    """An in-band step that the agent offers."""
+
+    name: str
+    flows: Collection[str] = ("clean",)
+    priority: int = 0
+    abortable: bool = True
+    reboot_requested: bool = False
+    interface: str = "deploy"
+    argsinfo: dict[str, Any] | None = None
+
+
+@dataclass(slots=True)
+class Options:
+    username: str = "admin"
+    password: str = "password"
+    kg: bytes | None = None
+    # Seconds in the firmware, after each power-on.
+    boot_delay: float = 0
+    # An operating system that takes no notice of the power button.
+    ignores_soft_off: bool = False
+
+    # None is an agent so old that it sends no version.
+    agent_version: str | None = "13.0.0"
+    hardware_manager_version: str = "1.2"
+    calls_home: bool = True
+    # None follows the time-out that the service gives at lookup, as the real agent does.
+    heartbeat_interval: float | None = None
+    # Replaces top-level keys of the inventory.
+    inventory: dict[str, Any] = field(default_factory=dict)
+    extra_steps: list[Step] = field(default_factory=list)
+
+    # These take the name of a step, or of a command such as "install_bootloader".
+    failing_steps: Collection[str] = field(default_factory=set)
+    step_delays: dict[str, float] = field(default_factory=dict)
+    # The step starts, then waits until its event is set.
+    gates: dict[str, threading.Event] = field(default_factory=dict)
