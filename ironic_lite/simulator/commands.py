@@ -198,7 +198,7 @@ class Commands:
         self.server.record(f"step {flow} {name}")
         await self._misbehave(name, _STEP_ERRORS[flow])
         arguments |= step.get("args") or {}
-        result = None
+        result: Any = None
         if name == "write_image":
             result = await self._write_image(**arguments)
         elif name.startswith("erase_devices"):

@@ -102,7 +102,7 @@ def _meets(disk: Disk, key: str, wanted: Any) -> bool:
     if key == "rotational":
         return disk.rotational == (expression in ("true", "t", "yes", "y", "on", "1"))
     convert: Any = float if key == "size" else str.strip
-    actual = facts[key] if key == "size" else str(facts[key] or "").lower()
+    actual: Any = facts[key] if key == "size" else str(facts[key] or "").lower()
     if "<or>" in expression:
         return actual in [convert(choice) for choice in expression.split("<or>") if choice.strip()]
     if expression.startswith("<in>"):

@@ -68,12 +68,11 @@ def _describe(login: Login) -> str:
 
 
 class _Session(simplesession.Session):
-    """One login. The methods without a docstring replace pyghmi's that would block or share state."""
+    """One login. It overrides each of pyghmi's methods that would block or share state."""
 
     logged: int
     logging: bool
     lastpayload: Any
-    attemptedhash: int
 
     def __init__(self, login: Login, link: socket.socket) -> None:
         self.credentials = login
@@ -101,7 +100,9 @@ class _Session(simplesession.Session):
             self.sequencenumber += 1
         self._sent_at = time.monotonic()
         if not self._resending:
-            self._wait = _FIRST_WAIT
+            # A BMC may take a repeated handshake message as a new one, which voids its first answer.
+            shaking_hands = self.sessioncontext and not self.logged
+            self._wait = _LONGEST_WAIT if shaking_hands else _FIRST_WAIT
             self.last_used = self._sent_at
         # An unreachable host or a closed port is how a restarting BMC looks: treat it as loss.
         with contextlib.suppress(OSError):
