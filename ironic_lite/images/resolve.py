@@ -1,0 +1,110 @@
+"""From a source to the exact content that it stands for now, and whether the asker may have it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from ironic_lite import errors
+from ironic_lite.conf import CONF
+from ironic_lite.images import checksums
+from ironic_lite.images.origin import Facts, LocalFile, Origin, Unreachable
+from ironic_lite.images.source import Source, is_local, redact
+from ironic_lite.images.store import MIB, Store, fingerprint
+from ironic_lite.images.transfer import check_size
+
+MAX_SUMS_SIZE = 4 * MIB
+
+
+@dataclass(frozen=True)
+class Wanted:
+    origin: Origin
+    checksums: list[checksums.Checksum]
+    facts: Facts
+    any_copy: bool = False  # the newest copy will do: the origin is down, or never changes an image
+
+
+def probe(source: Source) -> None:
+    source.validate(require_checksum=False)
+    timeout = CONF.webserver_verify_timeout
+    facts = _origin_of(source).describe(timeout)
+    _authorise(source, facts)
+    check_size(facts.size)
+    if source.sums_url:
+        _read_sums(source, source.sums_url, timeout)
+
+
+def resolve(source: Source, store: Store) -> Wanted:
+    source.validate(require_checksum=False)
+    origin = _origin_of(source)
+    cached = bool(store.copies(origin.location))
+
+    def ask(key: str, question: Callable[[float], Any]) -> Any:
+        """The origin's answer, or its last one if it is down and there is a copy to serve."""
+        last = store.recall(origin.location).get(key) if cached else None
+        try:
+            answer = question(CONF.webserver_verify_timeout if last else CONF.webserver_connection_timeout)
+        except Unreachable:
+            if last:
+                return last
+            raise
+        store.remember(origin.location, key, answer)
+        return answer
+
+    expected = [source.digest] if source.digest else []
+    facts = Facts()
+    if source.glance_id:
+        facts = Facts(**ask("facts", lambda timeout: asdict(origin.describe(timeout))))
+        _authorise(source, facts)
+        expected += [checksums.parse(facts.checksum)] if facts.checksum else []
+    if url := source.sums_url:
+        key = fingerprint(f"{url} {checksums.algorithm_named(source.algorithm)}")
+        expected.append(checksums.parse(ask(key, lambda timeout: _read_sums(source, url, timeout).digest)))
+    if isinstance(origin, LocalFile) or (cached and not expected):
+        try:
+            facts = origin.describe(CONF.webserver_verify_timeout)
+        except Unreachable:
+            return Wanted(origin, expected, facts, any_copy=True)
+    return Wanted(origin, expected, facts, any_copy=bool(source.glance_id))
+
+
+def _origin_of(source: Source) -> Origin:
+    if source.glance_id:
+        from ironic_lite.images.glance import GlanceImage
+
+        return GlanceImage(source.glance_id)
+    return _file_at(source.href, source.trusted, verified=bool(source.digest or source.sums_url))
+
+
+def _file_at(url: str, trusted: bool, verified: bool) -> Origin:
+    if is_local(url):
+        return LocalFile(url, trusted)
+    from ironic_lite.images.web import WebFile
+
+    return WebFile(url, verified)
+
+
+def _authorise(source: Source, facts: Facts) -> None:
+    if facts.projects is None or (facts.projects and source.project is None):
+        return
+    if not source.project or source.project not in facts.projects:
+        # One message for all, so that it does not reveal which private images exist.
+        raise errors.ImageError("Glance has no active image of that id that is visible to this project.")
+
+
+def _read_sums(source: Source, url: str, timeout: float) -> checksums.Checksum:
+    body = bytearray()
+    deadline = time.monotonic() + 4 * timeout
+    try:
+        with _file_at(url, source.trusted, verified=False).open(0, timeout) as stream:
+            for chunk in stream.chunks:
+                body += chunk
+                if len(body) > MAX_SUMS_SIZE:
+                    raise errors.ImageError(f"It is larger than {MAX_SUMS_SIZE // MIB} MiB.")
+                if time.monotonic() > deadline:
+                    raise Unreachable("The server sends it too slowly.")
+        path = unquote(urlsplit(source.href.strip()).path) or source.glance_id or ""
+        return checksums.find(body.decode("utf-8-sig", "replace"), path, source.algorithm)
+    except errors.Error as error:
+        raise type(error)(f"Sums file {redact(url)}: {error}") from None
