@@ -139,9 +139,9 @@ def test_lost_packets_are_sent_again_and_a_reset_happens_once(fleet):
     server = fleet.add()
     server.power_on()
     server.bmc.loss = 0.3
-    for _ in range(5):
+    for _ in range(12):
         session.command(login_to(server), *RESET, timeout=60)
-    assert server.events.count("reset") == 5
+    assert server.events.count("reset") == 12
 
 
 @pytest.mark.parametrize("silently", [True, False])
