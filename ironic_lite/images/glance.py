@@ -14,7 +14,7 @@ from keystoneauth1 import exceptions, loading, noauth
 from ironic_lite import errors
 from ironic_lite.conf import CONF
 from ironic_lite.images import checksums, web
-from ironic_lite.images.origin import Facts, Stream
+from ironic_lite.images.origin import Facts, Stream, Unreachable
 
 _registering = threading.Lock()
 
@@ -68,6 +68,9 @@ def _get(path: str, timeout: float, **arguments: Any) -> requests.Response:
         raise errors.ImageError("Glance is not configured: set [glance] auth_type or endpoint_override.")
     try:
         return _connection(CONF.glance.endpoint_override, timeout).image.get(path, **arguments)
+    except exceptions.DiscoveryFailure:
+        # keystoneauth logs the cause, and does not pass it on.
+        raise Unreachable("Glance or Keystone does not answer at the address in [glance].") from None
     except (exceptions.ClientException, openstack.exceptions.SDKException) as error:
         if isinstance(error, exceptions.AuthPluginException) or 400 <= getattr(error, "http_status", 0) < 500:
             raise errors.ImageError(f"The login in [glance] failed: {type(error).__name__}.") from None

@@ -80,7 +80,7 @@ def test_invalid_sources(source, cause):
 @seeded
 @given(
     st.dictionaries(
-        st.from_regex(r"[a-z][a-z0-9 ().+-]{0,8}[a-z)]", fullmatch=True),
+        st.text("ab1 ().+-=*", max_size=8).map("a{}z".format),
         st.sampled_from([16, 32, 64]).flatmap(lambda size: st.binary(min_size=size, max_size=size)),
         min_size=1,
     ),
