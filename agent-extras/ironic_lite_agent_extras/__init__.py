@@ -1,0 +1,1 @@
+"""Extra steps for ironic-python-agent. Only `manager` imports the agent."""

@@ -1,0 +1,100 @@
+"""Builds what the guests boot, and keeps it until its inputs change."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from packaging.version import Version
+
+RECIPES = Path(__file__).resolve().parent / "recipes"
+EXTRAS = RECIPES.parents[2] / "agent-extras"
+FIRST_AGENT_WITH_SERVICING = Version("9.7")
+FIRST_AGENT_WITH_CURRENT_LIBRARIES = Version("10")
+PACKAGES = (
+    *("qemu-system-x86", "qemu-utils", "ovmf", "ipxe", "ipxe-qemu", "openipmi", "dnsmasq-base", "iproute2"),
+    *("debootstrap", "squashfs-tools", "cpio", "kmod", "fdisk", "dosfstools", "mtools", "xorriso"),
+    "libdevmapper1.02.1",  # for grub-mkimage
+)
+# Old agents need netifaces, which has no wheel for Python 3.11.
+COMPILER_PACKAGES = ("gcc", "libc6-dev", "python3-dev")
+
+
+class BuildError(Exception):
+    """A recipe failed."""
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    kernel: Path
+    ramdisk: Path
+    esp: Path
+    http_root: Path
+
+
+def install_packages(agent: Version) -> None:
+    wanted = PACKAGES + (COMPILER_PACKAGES if agent < FIRST_AGENT_WITH_CURRENT_LIBRARIES else ())
+    listing = subprocess.check_output(["dpkg-query", "-Wf", "${Package} ${db:Status-Status}\n"], text=True)
+    missing = [name for name in wanted if f"{name} installed" not in listing.splitlines()]
+    if missing:
+        print("Installing", *missing, flush=True)
+        subprocess.run(["apt-get", "update", "-qq"], check=True)
+        subprocess.run(
+            ["apt-get", "install", "-qq", "--no-install-recommends", *missing],
+            env=os.environ | {"DEBIAN_FRONTEND": "noninteractive"},
+            check=True,
+        )
+
+
+def build(cache: Path, agent: Version) -> Artifacts:
+    cache.mkdir(parents=True, exist_ok=True)
+    with (cache / "lock").open("w") as lock, TemporaryDirectory() as scratch:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        debs = _cached(cache / "debs", "debs.sh")
+        rootfs = _cached(cache / "rootfs", "rootfs.sh")
+        shared = [debs / "key", RECIPES / "initramfs.sh"]
+        image = _cached(cache / "image", "image.sh", [debs], [*shared, RECIPES / "image-init"])
+
+        inputs = [*shared, rootfs / "key", RECIPES / "agent-init", *_files(RECIPES / "agent-root", "*")]
+        requirements: list[str | Path] = [f"ironic-python-agent=={agent}"]
+        if agent < FIRST_AGENT_WITH_CURRENT_LIBRARIES:
+            inputs.append(RECIPES / "old-agent.txt")
+            requirements += ["--requirement", RECIPES / "old-agent.txt"]
+        if agent >= FIRST_AGENT_WITH_SERVICING:
+            inputs += [EXTRAS / "pyproject.toml", *_files(EXTRAS / "ironic_lite_agent_extras", "*.py")]
+            # pip builds in the source directory, so give it a copy.
+            requirements.append(shutil.copytree(EXTRAS, Path(scratch, "extras")))
+        arguments = [rootfs, debs, sys.executable, *requirements]
+        ramdisk = _cached(cache / f"agent-{agent}", "agent.sh", arguments, inputs)
+    return Artifacts(debs / "vmlinuz", ramdisk / "initrd", image / "esp.img", image / "http")
+
+
+def _files(directory: Path, pattern: str) -> list[Path]:
+    return sorted(path for path in directory.rglob(pattern) if path.is_file())
+
+
+def _cached(
+    out: Path, recipe: str, arguments: Sequence[str | Path] = (), inputs: Sequence[Path] = ()
+) -> Path:
+    """Run a recipe into `out`, unless that was built from the same recipe and inputs."""
+    key = hashlib.sha256(b"\0".join(path.read_bytes() for path in (RECIPES / recipe, *inputs))).hexdigest()
+    stamp = out / "key"
+    if stamp.exists() and stamp.read_text() == key:
+        return out
+    log = out.with_name(f"{out.name}.log")
+    print(f"Building {out.name} (log: {log})", flush=True)
+    if out.exists():
+        shutil.rmtree(out)
+    out.mkdir()
+    with log.open("w") as output:
+        done = subprocess.run([RECIPES / recipe, out, *arguments], stdout=output, stderr=subprocess.STDOUT)
+    if done.returncode:
+        raise BuildError("\n".join([f"{recipe} failed:", *log.read_text().splitlines()[-20:]]))
+    stamp.write_text(key)
+    return out

@@ -1,0 +1,67 @@
+#!/bin/bash
+# machine.sh DIRECTORY get ITEM... | set ITEM VALUE...: the power button and boot order of one guest.
+# This is ipmi_sim's chassis_control protocol; the Redfish BMC speaks it too. Power is a QEMU process.
+set -euo pipefail
+cd "$1"
+action=$2
+shift 2
+read -r firmware mac console_port memory_mb tap <settings
+
+is_on() {
+    # A process that has ended but is not yet reaped has no command line.
+    [[ -s qemu.pid ]] && grep --quiet --no-messages --text qemu "/proc/$(<qemu.pid)/cmdline"
+}
+
+power_off() {
+    if is_on; then kill "$(<qemu.pid)"; fi
+    while is_on; do sleep 0.02; done
+}
+
+power_on() {
+    if is_on; then return; fi
+    local nic="" disk="" cd="" options=()
+    case $(<boot) in
+    pxe) nic=,bootindex=1 ;;
+    cdrom) cd=,bootindex=1 ;;
+    *) disk=,bootindex=1 ;;
+    esac
+    if [[ $firmware == uefi ]]; then
+        # Fresh NVRAM, so that only the BMC decides what boots.
+        cp /usr/share/OVMF/OVMF_VARS.fd nvram.fd
+        options+=(-drive "if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE.fd"
+            -drive "if=pflash,format=raw,file=nvram.fd")
+        # Without QEMU's iPXE ROM, the firmware has to fetch iPXE by TFTP, as a real server does.
+        nic+=,romfile=
+    fi
+    if [[ -e cd.iso ]]; then
+        options+=(-drive "if=none,id=cd,media=cdrom,format=raw,file=cd.iso"
+            -device virtio-scsi-pci -device "scsi-cd,drive=cd$cd")
+    fi
+    qemu-system-x86_64 -nodefaults -display none -machine q35,smm=off,sata=off -accel tcg -cpu qemu64 \
+        -smp 1 -m "$memory_mb" -boot strict=on -device virtio-rng-pci \
+        -drive if=none,id=disk,format=qcow2,discard=unmap,file=disk.qcow2 \
+        -device "virtio-blk-pci,drive=disk,serial=$tap$disk" \
+        -netdev "tap,id=net,ifname=$tap,script=no,downscript=no" -device "virtio-net-pci,netdev=net,mac=$mac$nic" \
+        -chardev "socket,id=tty,host=127.0.0.1,port=$console_port,server=on,wait=off,logfile=console.log,logappend=on" \
+        -serial chardev:tty "${options[@]}" -daemonize -pidfile "$PWD/qemu.pid" </dev/null >>machine.log 2>&1
+}
+
+if [[ $action == get ]]; then
+    for item; do
+        case $item in
+        power) if is_on; then echo power:1; else echo power:0; fi ;;
+        boot) echo "boot:$(<boot)" ;;
+        esac
+    done
+elif [[ $action == set ]]; then
+    while (($# >= 2)); do
+        printf '%(%T)T set %s %s\n' -1 "$1" "$2" >>machine.log
+        case $1:$2 in
+        power:1) power_on ;;
+        power:0 | shutdown:*) power_off ;;
+        reset:*) power_off && power_on ;;
+        boot:*) echo "$2" >boot ;;
+        esac
+        shift 2
+    done
+fi

@@ -1,0 +1,154 @@
+"""Deploy emulated servers with ironic-lite, the stock CLI and the real agent. See doc/lab.md."""
+
+import argparse
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import artifacts
+from guests import MODELS, Guest
+from packaging.version import Version
+from scenario import PHASES, Scenario, phases_for
+from testbed import LabError, Testbed
+
+WORKSPACE = Path(__file__).resolve().parents[2] / ".lab"
+GUESTS_AT_ONCE = 2
+TAIL_LINES = 25
+TERMINAL_CONTROL = re.compile(r"\x1b(\[[0-9;=?]*[A-Za-z]|c)|[\x00-\x08\x0b-\x1f]")
+
+
+def guest_names(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    if not set(names) <= set(MODELS):
+        raise argparse.ArgumentTypeError(f"choose from {', '.join(MODELS)}")
+    return names
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--guests", nargs="+", type=guest_names, metavar="NAME", help=f"of {', '.join(MODELS)} (default: all)"
+    )
+    parser.add_argument("--until", choices=("build", *PHASES), default=PHASES[-1], help="the last phase")
+    parser.add_argument(
+        "--agent", type=Version, default="13.0.0", metavar="VERSION", help="the agent's release (%(default)s)"
+    )
+    arguments = parser.parse_args()
+    arguments.guests = [
+        name for name in MODELS if any(name in names for names in arguments.guests or [MODELS])
+    ]
+    if os.geteuid() != 0:
+        parser.error("the lab needs root, for its network namespace and its packages")
+    if sys.version_info[:2] != (3, 11):
+        parser.error("the lab needs Python 3.11, because it installs the agent for the ramdisk's Python")
+    return arguments
+
+
+def print_tails(directory: Path) -> None:
+    for log in sorted(directory.glob("*.log")):
+        lines = TERMINAL_CONTROL.sub("", log.read_text(errors="replace")).splitlines()
+        if lines:
+            print(f"\n--- {log}", *(line[:400] for line in lines[-TAIL_LINES:]), sep="\n", flush=True)
+
+
+def print_times(scenarios: list[Scenario]) -> None:
+    def row(title: str, cells: list[str]) -> None:
+        print(f"{title:<10}", *(f"{cell:>9}" for cell in cells))
+
+    def cell(scenario: Scenario, phase: str) -> str:
+        if phase in scenario.seconds:
+            return f"{scenario.seconds[phase]:.1f}"
+        return "FAILED" if phase == scenario.failed_phase else "-"
+
+    print()
+    row("seconds", [scenario.name for scenario in scenarios])
+    for phase in PHASES:
+        row(phase, [cell(scenario, phase) for scenario in scenarios])
+    row("total", [f"{sum(scenario.seconds.values()):.1f}" for scenario in scenarios])
+
+
+def play(scenario: Scenario, phases: list[str]) -> bool:
+    try:
+        scenario.run(phases)
+    except (LabError, OSError, subprocess.SubprocessError) as error:
+        if not scenario.testbed.stopping.is_set():
+            print(f"\n{scenario.name}: {scenario.failed_phase} FAILED: {error}")
+            try:
+                node = scenario.node()
+                print(f"state: {node['provision_state']}\nlast_error: {node['last_error']}")
+            except OSError as unreadable:
+                print(f"the node cannot be read: {unreadable}")
+            print_tails(scenario.guest.directory)
+        return False
+    finally:
+        scenario.guest.power_off()
+    return True
+
+
+def play_all(testbed: Testbed, until: str, servicing: bool) -> bool:
+    scenarios = [Scenario(testbed, guest) for guest in testbed.guests]
+    pool = ThreadPoolExecutor(GUESTS_AT_ONCE)
+    try:
+        plans = [phases_for(guest, until, servicing) for guest in testbed.guests]
+        results = list(pool.map(play, scenarios, plans))
+        if not all(results):
+            print_tails(testbed.directory)
+        return all(results)
+    finally:
+        testbed.stopping.set()
+        pool.shutdown(cancel_futures=True)
+        print_times(scenarios)
+
+
+def interrupt(*_: object) -> None:
+    """Stop once: a second signal must not cut the clean-up short."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
+
+
+def run(arguments: argparse.Namespace) -> bool:
+    started = time.monotonic()
+    artifacts.install_packages(arguments.agent)
+    built = artifacts.build(WORKSPACE / "cache", arguments.agent)
+    print(f"The build took {time.monotonic() - started:.0f} s", flush=True)
+    if arguments.until == "build":
+        return True
+
+    directory = WORKSPACE / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    directory.mkdir(parents=True)
+    print(f"Logs: {directory}\nTo look inside: nsenter --net --target {os.getpid()}", flush=True)
+    with Testbed(directory, built, [Guest(name, directory) for name in arguments.guests]) as testbed:
+        try:
+            testbed.start_hardware()
+            testbed.start_service()
+        except LabError:
+            print_tails(directory)
+            raise
+        return play_all(testbed, arguments.until, arguments.agent >= artifacts.FIRST_AGENT_WITH_SERVICING)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, interrupt)
+    try:
+        passed = run(arguments)
+    except KeyboardInterrupt:
+        print("\nInterrupted")
+        return 130
+    except (LabError, artifacts.BuildError, OSError, subprocess.CalledProcessError) as error:
+        print(f"\nFAILED: {error}")
+        return 1
+    extent = "" if arguments.until == PHASES[-1] else f" as far as {arguments.until}"
+    print(f"\nPASSED{extent}" if passed else "\nFAILED")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
