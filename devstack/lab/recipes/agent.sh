@@ -11,6 +11,7 @@ site=$root/usr/local/lib/python3.11/dist-packages
 cp --archive --link "$rootfs/root" "$root"
 cp --recursive --remove-destination "$recipes/agent-root/." "$root"
 ln -sf ../bin/busybox "$root/usr/sbin/udhcpc"
+ln -sf busybox "$root/usr/bin/hexdump"
 ln -sf poweroff "$root/usr/sbin/reboot"
 "$python" -m pip install --target "$site" --no-warn-conflicts "$@"
 rm -rf "$site/ironic_python_agent/tests"
