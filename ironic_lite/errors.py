@@ -93,3 +93,9 @@ class LeaseLost(Error):
     """Another conductor has taken the node; this one must neither write nor act."""
 
     status = 409
+
+
+def portable(error: Error, message: str) -> Error:
+    """`error` as the nearest class of this module, which both ends of an RPC know."""
+    kind = next(kind for kind in type(error).__mro__ if globals().get(kind.__name__) is kind)
+    return kind(message)

@@ -49,9 +49,7 @@ class Glance:
         self._log = directory / "glance.log"
         config = directory / "glance-api.conf"
         config.write_text(CONFIG.format(directory=directory))
-        (directory / "glance-api-paste.ini").write_text(
-            (VENV / "etc/glance/glance-api-paste.ini").read_text()
-        )
+        (directory / "glance-api-paste.ini").write_text((VENV / "etc/glance/glance-api-paste.ini").read_text())
         (directory / "policy.yaml").write_text("".join(f'{rule}: "@"\n' for rule in RULES.split()))
         with self._log.open("w") as log:
             output = {"stdout": log, "stderr": log}

@@ -111,11 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif self.command == "HEAD" and not file.head:
             file = File(status=405)
         status, headers, body = file.status, dict(file.headers), memoryview(file.data)
-        if (
-            status == 200
-            and file.ranges
-            and (span := re.fullmatch(r"bytes=(\d+)-", self.headers["Range"] or ""))
-        ):
+        if status == 200 and file.ranges and (span := re.fullmatch(r"bytes=(\d+)-", self.headers["Range"] or "")):
             status, body = 206 if int(span[1]) < len(body) else 416, body[int(span[1]) :]
             headers["Content-Range"] = f"bytes {span[1]}-{len(file.data) - 1}/{len(file.data)}"
         if file.length:

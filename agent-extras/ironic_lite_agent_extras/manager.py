@@ -23,9 +23,7 @@ class ExtrasHardwareManager(hardware.HardwareManager):
         return hardware.HardwareSupport.SERVICE_PROVIDER
 
     def get_clean_steps(self, node: Any, ports: Any) -> list[dict[str, Any]]:
-        argsinfo = {
-            name: {"description": text, "required": False} for name, text in CONDITION_ARGUMENTS.items()
-        }
+        argsinfo = {name: {"description": text, "required": False} for name, text in CONDITION_ARGUMENTS.items()}
         return [{**STEP, "step": "check_condition", "argsinfo": argsinfo}, {**STEP, "step": "renew_dhcp"}]
 
     get_deploy_steps = get_service_steps = get_clean_steps

@@ -79,9 +79,7 @@ def _files(directory: Path, pattern: str) -> list[Path]:
     return sorted(path for path in directory.rglob(pattern) if path.is_file())
 
 
-def _cached(
-    out: Path, recipe: str, arguments: Sequence[str | Path] = (), inputs: Sequence[Path] = ()
-) -> Path:
+def _cached(out: Path, recipe: str, arguments: Sequence[str | Path] = (), inputs: Sequence[Path] = ()) -> Path:
     """Run a recipe into `out`, unless that was built from the same recipe and inputs."""
     key = hashlib.sha256(b"\0".join(path.read_bytes() for path in (RECIPES / recipe, *inputs))).hexdigest()
     stamp = out / "key"

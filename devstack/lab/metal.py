@@ -39,9 +39,7 @@ def parse_arguments() -> argparse.Namespace:
         "--agent", type=Version, default="13.0.0", metavar="VERSION", help="the agent's release (%(default)s)"
     )
     arguments = parser.parse_args()
-    arguments.guests = [
-        name for name in MODELS if any(name in names for names in arguments.guests or [MODELS])
-    ]
+    arguments.guests = [name for name in MODELS if any(name in names for names in arguments.guests or [MODELS])]
     if os.geteuid() != 0:
         parser.error("the lab needs root, for its network namespace and its packages")
     if sys.version_info[:2] != (3, 11):

@@ -205,8 +205,6 @@ class Scenario:
 
     def _see_image_boot(self) -> str:
         """Return the config drive's metadata, as the deployed image printed it."""
-        seen = self._see(
-            "the image's marker", r"LAB-IMAGE-BOOTED (\w+)\n[\s\S]*?LAB-CONFIG-DRIVE (.*)\n", 300
-        )
+        seen = self._see("the image's marker", r"LAB-IMAGE-BOOTED (\w+)\n[\s\S]*?LAB-CONFIG-DRIVE (.*)\n", 300)
         _expect("the firmware that booted the image", seen[1], self.guest.model.firmware)
         return seen[2]

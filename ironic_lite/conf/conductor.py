@@ -27,7 +27,10 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             help="Nodes that may queue for a thread before further requests get 503.",
         ),
         cfg.FloatOpt(
-            "heartbeat_interval", default=5, min=0.1, help="Seconds between renewals of this conductor's leases."
+            "heartbeat_interval",
+            default=5,
+            min=0.1,
+            help="Seconds between renewals of this conductor's leases.",
         ),
         cfg.FloatOpt(
             "heartbeat_timeout",

@@ -31,7 +31,10 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
     ],
     "fake": [
         cfg.FloatOpt(
-            f"{kind}_delay", default=0, min=0, help=f"Seconds that each action of the fake {kind} interface takes."
+            f"{kind}_delay",
+            default=0,
+            min=0,
+            help=f"Seconds that each action of the fake {kind} interface takes.",
         )
         for kind in INTERFACE_KINDS
     ],

@@ -97,7 +97,9 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             help="When to fetch the ramdisk's logs.",
         ),
         cfg.StrOpt(
-            "deploy_logs_local_path", default="$state_path/agent-logs", help="Directory for the ramdisk's logs."
+            "deploy_logs_local_path",
+            default="$state_path/agent-logs",
+            help="Directory for the ramdisk's logs.",
         ),
     ],
 }

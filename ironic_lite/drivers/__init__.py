@@ -1,0 +1,1 @@
+"""Hardware types, their interfaces, and the driver that is composed from them for each node."""

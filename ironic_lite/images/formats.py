@@ -37,9 +37,7 @@ def inspect(path: Path, *, disk: bool, declared: str | None = None) -> tuple[str
         try:
             found[name].safety_check()
         except format_inspector.SafetyCheckFailed as error:
-            raise errors.ImageError(
-                f"It fails the {name} safety check: {', '.join(error.failures)}."
-            ) from None
+            raise errors.ImageError(f"It fails the {name} safety check: {', '.join(error.failures)}.") from None
         except format_inspector.ImageFormatError:
             raise errors.ImageError(f"Its {name} header is damaged or cut short.") from None
     return name, size if name in _PLAIN else found[name].virtual_size

@@ -166,9 +166,7 @@ class Agent:
             options = self.server.options
             if options.calls_home and await self._send_heartbeat():
                 retries = http.back_off()
-                pause = options.heartbeat_interval or (
-                    self.config["heartbeat_timeout"] * random.uniform(0.3, 0.6)
-                )
+                pause = options.heartbeat_interval or (self.config["heartbeat_timeout"] * random.uniform(0.3, 0.6))
             else:
                 pause = next(retries)
             with contextlib.suppress(TimeoutError):

@@ -27,9 +27,7 @@ _SHUTDOWN_SECONDS = 0.02
 
 
 def _arguments(**required: bool) -> dict[str, Any]:
-    return {
-        name: {"description": name.replace("_", " "), "required": flag} for name, flag in required.items()
-    }
+    return {name: {"description": name.replace("_", " "), "required": flag} for name, flag in required.items()}
 
 
 # Only the erase steps and write_image have an effect here. The others are recorded, and succeed.
@@ -215,9 +213,7 @@ class Commands:
         self.server.configdrive = None
         return dict.fromkeys(disk.name for disk in self.server.disks) if step == "erase_devices" else None
 
-    async def _write_image(
-        self, image_info: dict[str, Any], configdrive: str | None = None
-    ) -> dict[str, str]:
+    async def _write_image(self, image_info: dict[str, Any], configdrive: str | None = None) -> dict[str, str]:
         if "id" not in image_info or not isinstance(image_info.get("urls"), list) or not image_info["urls"]:
             raise Fault("InvalidCommandParamsError", "image_info needs an id and a list of urls", 400)
         node = self.agent.node
@@ -258,9 +254,7 @@ class Commands:
                 raise Fault("ImageDownloadError", f"{expected} has no checksum for {filename}")
             expected = match[0]
         algorithm = algorithm or _ALGORITHM_BY_LENGTH.get(len(expected))
-        if not algorithm or (
-            algorithm == "md5" and self.agent.config.get("agent_md5_checksum_enable") is False
-        ):
+        if not algorithm or (algorithm == "md5" and self.agent.config.get("agent_md5_checksum_enable") is False):
             raise Fault("InvalidCommandParamsError", "the checksum's algorithm is unknown or disabled", 400)
         digest = hashlib.new(algorithm)
 

@@ -96,9 +96,7 @@ def _read_qcow2(file: BinaryIO) -> tuple[int, Iterator[tuple[int, bytes]]]:
     def table(offset: int, entries: int) -> Iterator[tuple[int, int]]:
         return enumerate(entry for (entry,) in struct.iter_unpack(">Q", read(offset, entries * 8)))
 
-    _, version, backing, _, bits, size, encrypted, l1_size, l1_offset, *_ = _HEADER.unpack(
-        read(0, _HEADER.size)
-    )
+    _, version, backing, _, bits, size, encrypted, l1_size, l1_offset, *_ = _HEADER.unpack(read(0, _HEADER.size))
     # The lowest feature bit says only that the reference counts are stale.
     features = int.from_bytes(read(_HEADER.size, 8)) >> 1 if version == 3 else 0
     if version not in (2, 3) or backing or encrypted or features or not 9 <= bits <= 21:

@@ -39,9 +39,7 @@ class IpmiBMC:
         self._guid = hashlib.sha256(server.serial.encode()).digest()[:16]
         self._sessions: dict[bytes, rmcp.Session] = {}
         self._console: _Console | None = None
-        self._socket = socket.socket(
-            socket.AF_INET6 if address.version == 6 else socket.AF_INET, socket.SOCK_DGRAM
-        )
+        self._socket = socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
         self._socket.bind((server.bmc_address, 0))
         self.port: int = self._socket.getsockname()[1]

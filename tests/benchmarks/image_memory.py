@@ -38,9 +38,7 @@ def fetch(source):
         image = Cache(Path(directory)).request(source, disk=True).wait(3600)
         seconds = time.monotonic() - started
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-    return (
-        f"{image.size // len(BLOCK):5} MiB image: peak resident memory {peak / 1024:.1f} MiB, {seconds:.1f} s"
-    )
+    return f"{image.size // len(BLOCK):5} MiB image: peak resident memory {peak / 1024:.1f} MiB, {seconds:.1f} s"
 
 
 def main(sizes):

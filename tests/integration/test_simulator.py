@@ -119,9 +119,7 @@ class Client:
             http.trust_env = False
             query = {"agent_token": token, "wait": wait}
             method = "POST" if body else "GET"
-            return http.request(
-                method, self.url + path, params=query, json=body, verify=str(self.certificate)
-            )
+            return http.request(method, self.url + path, params=query, json=body, verify=str(self.certificate))
 
     def post(self, name, wait=True, **params):
         return self.request("/v1/commands/", {"name": name, "params": params}, wait=wait)

@@ -37,9 +37,7 @@ def test_command_meets_no_shell(check):
 
 
 def test_only_the_end_of_long_binary_output_is_kept(check):
-    detail = check(command=python(r"import sys; sys.stdout.buffer.write(b'\xff' * 100000 + b'end')"))[
-        "detail"
-    ]
+    detail = check(command=python(r"import sys; sys.stdout.buffer.write(b'\xff' * 100000 + b'end')"))["detail"]
     assert detail.endswith(": " + "\ufffd" * 497 + "end")
 
 

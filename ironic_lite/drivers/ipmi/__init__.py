@@ -1,0 +1,1 @@
+"""Servers whose BMC speaks IPMI 2.0."""

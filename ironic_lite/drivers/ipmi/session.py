@@ -83,9 +83,7 @@ class _Session(simplesession.Session):
         self._resending = False
         self._poller = select.poll()
         self._poller.register(link, select.POLLIN)
-        super().__init__(
-            login.address, login.username, login.password, login.port, login.kg, privlevel=login.privilege
-        )
+        super().__init__(login.address, login.username, login.password, login.port, login.kg, privlevel=login.privilege)
 
     def _assignsocket(self) -> socket.socket:
         return self.link
@@ -175,9 +173,7 @@ class _Session(simplesession.Session):
         if code:
             raise _Retry(_in_words(*_SET_PRIVILEGE, code))
 
-    def request(
-        self, netfn: int, cmd: int, data: Sequence[int], deadline: float, patience: float
-    ) -> tuple[int, bytes]:
+    def request(self, netfn: int, cmd: int, data: Sequence[int], deadline: float, patience: float) -> tuple[int, bytes]:
         """Return the completion code and the data."""
         replies: list[dict[str, Any]] = []
         self.ipmicallback = replies.append
@@ -234,9 +230,7 @@ class _BMC:
             self.session.close()
             self.session = None
 
-    def request(
-        self, login: Login, netfn: int, cmd: int, data: Sequence[int], deadline: float
-    ) -> tuple[int, bytes]:
+    def request(self, login: Login, netfn: int, cmd: int, data: Sequence[int], deadline: float) -> tuple[int, bytes]:
         if time.monotonic() >= deadline:
             raise _Retry
         session = self.session
@@ -340,8 +334,7 @@ def command(login: Login, netfn: int, cmd: int, data: Sequence[int] = (), *, tim
             raise errors.BMCError(f"No answer from {_describe(login)} in {timeout:g} s: {advice}") from None
     if code:
         raise Refused(
-            f"{_describe(login)} refused command {netfn:#04x} {cmd:#04x}: "
-            f"{_in_words(netfn, cmd, code)} ({code:#04x})",
+            f"{_describe(login)} refused command {netfn:#04x} {cmd:#04x}: {_in_words(netfn, cmd, code)} ({code:#04x})",
             code,
         )
     return reply

@@ -1,0 +1,136 @@
+"""The Pecan application: from a request to its route's handler, and back to bytes."""
+
+import logging
+import re
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+import orjson
+import pecan.core
+import pecan.hooks
+from oslo_context.context import RequestContext
+
+from ironic_lite import db, errors, redaction
+from ironic_lite.api import auth, routing, values, versions
+from ironic_lite.api.request import Request
+from ironic_lite.conf import CONF
+
+LOG = logging.getLogger(__name__)
+
+_REQUEST_ID = re.compile(r"req-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def json_response(body: Any, status: int = 200) -> pecan.Response:
+    if body is None and status in (202, 204):
+        return pecan.Response(status=status, headerlist=[] if status == 204 else [("Content-Length", "0")])
+    content = orjson.dumps(body, option=orjson.OPT_NAIVE_UTC)
+    headers = [("Content-Type", "application/json"), ("Content-Length", str(len(content)))]
+    return pecan.Response(status=status, headerlist=headers, app_iter=[content])
+
+
+class _Envelope(pecan.hooks.PecanHook):
+    """What every request and reply has: an id, a version, and one form for errors."""
+
+    def on_route(self, state: Any) -> None:
+        request, environ = state.request, state.request.environ
+        given = environ.get("HTTP_X_OPENSTACK_REQUEST_ID", "")
+        request.caller = RequestContext(global_request_id=given if _REQUEST_ID.fullmatch(given) else None)
+        request.version = versions.negotiate(
+            environ.get("HTTP_X_OPENSTACK_IRONIC_API_VERSION"), environ.get("HTTP_OPENSTACK_API_VERSION")
+        )
+        # Browsers send Origin. Without this, any web page could drive an API that needs no login.
+        if "HTTP_ORIGIN" in environ and environ["HTTP_ORIGIN"].partition("://")[2] != urlsplit(request.base).netloc:
+            raise errors.Forbidden("Requests from other sites' pages are refused.")
+
+    def on_error(self, state: Any, error: Exception) -> pecan.Response:
+        if isinstance(error, db.DatabaseError):
+            error = db.unavailable(error)
+        elif not isinstance(error, errors.Error) or isinstance(error, errors.ConfigurationError):
+            LOG.error("A %s request met an unexpected error", state.request.method, exc_info=error)
+            error = errors.Error(
+                f"An internal error. The service's log has it under {state.request.caller.request_id}."
+            )
+        fault = {
+            "faultcode": "Client" if error.status < 500 else "Server",
+            "faultstring": redaction.text(str(error)).encode(errors="replace").decode(),
+            "debuginfo": None,
+        }
+        response = json_response({"error_message": orjson.dumps(fault).decode()}, error.status)
+        if isinstance(error, errors.Unavailable):
+            response.headers["Retry-After"] = "2"
+        elif isinstance(error, errors.Unauthorized) and CONF.auth_strategy == "http_basic":
+            response.headers["WWW-Authenticate"] = 'Basic realm="ironic-lite"'
+        return response
+
+    def after(self, state: Any) -> None:
+        request = state.request
+        state.response.headerlist.extend(
+            [
+                *versions.RANGE_HEADERS,
+                (versions.HEADER, f"1.{request.version}"),
+                ("X-OpenStack-Request-Id", request.caller.request_id),
+                ("OpenStack-Request-Id", request.caller.request_id),
+            ]
+        )
+        LOG.debug("%s %r: %s", request.method, request.environ.get("PATH_INFO"), state.response.status_code)
+
+
+class Application(pecan.core.ExplicitPecan):
+    """Pecan, with a route table in place of its object dispatch, which would parse bodies before their limits."""
+
+    def __init__(self, routes: list[routing.Route]) -> None:
+        super().__init__(routing.RouteTable(routes), hooks=[_Envelope()], request_cls=Request)
+
+    def find_controller(self, state: Any) -> tuple[routing.Route, list[Any], dict[str, Any]]:
+        request = state.request
+        self.handle_hooks(self.hooks, "on_route", state)
+        try:
+            path = request.path_info
+        except UnicodeError:
+            raise errors.Invalid("The path must be UTF-8.") from None
+        if "\0" in path:
+            raise errors.Invalid("The path must not contain NUL.")
+        route, arguments = self.root.find(request, path)
+        if not route.public:
+            request.caller = auth.identify(request)
+        if route.of and arguments:
+            arguments[0] = route.of.load(request, arguments[0], route.rule)
+        elif route.rule:
+            request.authorize(route.rule)
+        _read_input(request, route)
+        return route, arguments, {}
+
+    def invoke_controller(self, route: routing.Route, args: list[Any], kwargs: dict[str, Any], state: Any) -> None:
+        result = route.handler(state.request, *args)
+        state.response = result if isinstance(result, pecan.Response) else json_response(result, route.status)
+
+    def _handle_empty_response_body(self, state: Any) -> None:
+        """Routes state their own status."""
+
+
+def _read_input(request: Request, route: routing.Route) -> None:
+    given = request.raw_query() if request.query_string else []
+    request.query = (
+        dict(given) if route.query is None else routing.parse_params(request, route.query, given, "parameter")
+    )
+    if isinstance(route.body, values.Kind):
+        request.payload = route.body.parse(request.read_json(route.body_limit), "request body")
+    elif route.body is not None:
+        body = request.read_json(route.body_limit)
+        keys = values.OBJECT.parse({} if body is None else body, "request body").items()
+        request.payload = routing.parse_params(request, route.body, keys, "key")
+
+
+def build() -> Callable[..., Any]:
+    auth.check_configuration()
+    application = Application(routing.all_routes())
+    if CONF.auth_strategy != "keystone":
+        return application
+    from keystonemiddleware import auth_token
+
+    return auth_token.AuthProtocol(application, {"oslo_config_config": CONF, "delay_auth_decision": True})
+
+
+def build_for_agents() -> Application:
+    return Application([route for route in routing.all_routes() if route.public])

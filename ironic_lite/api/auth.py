@@ -1,0 +1,82 @@
+"""Finding out who the caller is."""
+
+import base64
+import hmac
+import ipaddress
+import secrets
+from functools import lru_cache
+from pathlib import Path
+
+from oslo_context.context import RequestContext
+
+from ironic_lite import errors
+from ironic_lite.api.request import Request
+from ironic_lite.conf import CONF
+
+_PEPPER = secrets.token_bytes(32)
+# bcrypt is slow on purpose, so a password that has passed is remembered by a keyed digest.
+_passed: dict[bytes, bytes] = {}
+
+
+def check_configuration() -> None:
+    if CONF.auth_strategy is None and not ipaddress.ip_address(CONF.api.host_ip).is_loopback:
+        raise errors.ConfigurationError(
+            f"[api] host_ip is {CONF.api.host_ip}, but nobody would be asked to log in. Set auth_strategy to "
+            "http_basic or keystone, or to noauth if anyone who can reach the API may control every server."
+        )
+    if CONF.auth_strategy == "http_basic":
+        _users()
+
+
+def identify(request: Request) -> RequestContext:
+    if CONF.auth_strategy == "keystone":
+        if request.environ.get("HTTP_X_IDENTITY_STATUS") != "Confirmed":
+            raise errors.Unauthorized("A valid Keystone token is needed, in X-Auth-Token.")
+        return RequestContext.from_environ(request.environ, request_id=request.caller.request_id)
+    if CONF.auth_strategy == "http_basic":
+        request.caller.user_id = _basic_user(request.environ.get("HTTP_AUTHORIZATION", ""))
+    return request.caller
+
+
+def _basic_user(header: str) -> str:
+    import bcrypt
+
+    refusal = errors.Unauthorized("A valid user name and password are needed, by HTTP basic authentication.")
+    scheme, _, encoded = header.partition(" ")
+    try:
+        name, password = base64.b64decode(encoded.strip(), validate=True).split(b":", 1)
+        user = name.decode()
+    except ValueError:
+        raise refusal from None
+    users = _users()
+    # An unknown user costs as much time as a known one.
+    stored = users.get(user) or next(iter(users.values()))
+    digest = hmac.digest(_PEPPER, password, "sha256")
+    # bcrypt reads 72 bytes, and htpasswd cuts a longer password there.
+    matches = hmac.compare_digest(_passed.get(stored, b""), digest) or bcrypt.checkpw(password[:72], stored)
+    if scheme.lower() != "basic" or user not in users or not matches:
+        raise refusal
+    _passed[stored] = digest
+    return user
+
+
+def _users() -> dict[str, bytes]:
+    path = Path(CONF.http_basic_auth_user_file)
+    try:
+        return _parse(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise errors.ConfigurationError(f"http_basic_auth_user_file cannot be used: {error}") from None
+
+
+@lru_cache(maxsize=1)
+def _parse(text: str) -> dict[str, bytes]:
+    users = {}
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if line and not line.startswith("#"):
+            name, _, hashed = line.partition(":")
+            if not hashed.startswith(("$2a$", "$2b$", "$2y$")) or len(hashed) != 60:
+                raise ValueError(f"line {number} is not name:bcrypt-hash, as `htpasswd -B` writes it")
+            users[name] = hashed.encode()
+    if not users:
+        raise ValueError("it names no user")
+    return users

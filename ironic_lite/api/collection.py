@@ -1,0 +1,277 @@
+"""List, show, create, patch and delete for any resource, derived from its field table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar
+
+import orjson
+import pecan
+
+from ironic_lite import errors, identifiers, notifications
+from ironic_lite.api import app, bodies, paging, patching, policy, values
+from ironic_lite.api.fields import Field, Write
+from ironic_lite.api.rendering import View
+from ironic_lite.api.request import Request
+from ironic_lite.api.routing import Param, Route
+from ironic_lite.db.columns import Json
+from ironic_lite.objects import Record
+from ironic_lite.objects.nodes import when_unlocked
+
+FIELDS_PARAM = {"fields": Param(values.comma_separated(values.TEXT), since=8)}
+
+
+class Collection:
+    """A subclass declares its table of fields, and overrides the hooks for rules of its own."""
+
+    record: ClassVar[type[Record]]
+    path: ClassVar[str]  # "/nodes"
+    key: ClassVar[str]  # of the list in a reply
+    rule: ClassVar[str]  # "node", for the rules node:get, node:create...
+    fields: ClassVar[Sequence[Field]]
+    since: ClassVar[int] = 1
+    names_since: ClassVar[int | None] = None  # from this version a path may have a name in place of the UUID
+    links: ClassVar[Mapping[str, int]] = {}  # sub-resource: since
+    filters: ClassVar[Mapping[str, Param]] = {}  # beside those in the field table; see `conditions`
+    update_query: ClassVar[Mapping[str, Param]] = {}
+    target_columns: ClassVar[tuple[str, ...]] = ()  # what `target` reads
+
+    # Hooks
+
+    def target(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """What policy rules may see of a record."""
+        return {}
+
+    def owned_by(self, project: str) -> Any:
+        """The SQL condition for what a project may see, or None if projects see none of it."""
+        return None
+
+    def conditions(self, request: Request) -> list[Any]:
+        """SQL conditions for the list's query."""
+        table = self.record.table
+        return [table.c[name] == value for name, value in request.query.items() if name in self._field_filters]
+
+    def before_create(self, request: Request, record: Any) -> None:
+        """Authorise and complete a new record. No transaction is open yet."""
+        request.authorize(f"{self.rule}:create", self.target(record.values()))
+
+    def check(self, request: Request, record: Any, changed: set[str]) -> None:
+        """Refuse or complete a create (`record.id` is None) or an update, inside its transaction."""
+
+    def before_delete(self, request: Request, record: Any) -> None:
+        """Refuse a delete, or remove what goes with it, inside its transaction."""
+
+    # Reading
+
+    @cached_property
+    def by_name(self) -> dict[str, Field]:
+        return {field.name: field for field in self.fields}
+
+    @cached_property
+    def _field_filters(self) -> dict[str, Param]:
+        filtered = [field for field in self.fields if field.filter_since]
+        return {field.name: Param(field.kind, max(field.since, field.filter_since or 1)) for field in filtered}
+
+    @cached_property
+    def list_query(self) -> dict[str, Param]:
+        detail = {"detail": Param(values.BOOLEAN, since=43 if self.since < 23 else 1)}
+        return {**paging.PARAMS, **FIELDS_PARAM, **detail, **self._field_filters, **self.filters}
+
+    def scope(self, request: Request) -> list[Any]:
+        """Tenant scope, as SQL. Every read of the collection goes through this."""
+        if not policy.applies() or (mine := self.owned_by(request.caller.project_id or "")) is None:
+            return []
+        if request.may(f"{self.rule}:list_all"):
+            return []
+        if not request.caller.project_id:
+            raise errors.Forbidden(f"The policy rule baremetal:{self.rule}:list_all does not allow this.")
+        return [mine]
+
+    def load(self, request: Request, identifier: str, rule: str | None = None) -> Any:
+        """The record that a path or a reference names. One outside the caller's scope does not exist."""
+        scope = self.scope(request)
+        if uuid := identifiers.uuid_or_none(identifier):
+            record = self.record.get(*scope, uuid=uuid)
+        elif self.names_since is not None and request.version >= self.names_since:
+            record = self.record.get(*scope, name=identifier)
+        elif self.names_since is None:
+            raise errors.Invalid(f"A {self.record.noun} is named by its UUID, and {identifier[:80]} is none.")
+        else:
+            raise errors.NotFound(
+                f"There is no {self.record.noun} {identifier[:80]}. Names need API version 1.{self.names_since}."
+            )
+        if rule:
+            self.authorize(request, rule, record)
+        return record
+
+    def authorize(self, request: Request, rule: str, record: Record) -> None:
+        if policy.applies():
+            request.authorize(rule, self.target(record.values()))
+
+    def referred(self, request: Request, identifier: str, rule: str | None = None) -> Any:
+        """`load`, for a reference in a body: a wrong one makes the request invalid."""
+        try:
+            return self.load(request, identifier, rule)
+        except errors.NotFound as error:
+            raise errors.Invalid(str(error)) from None
+
+    def _field(self, request: Request, name: str) -> Field:
+        if name not in self.by_name:
+            raise errors.Invalid(f'A {self.record.noun} has no field "{name[:80]}".')
+        request.require(self.by_name[name].since, f'The field "{name}"')
+        return self.by_name[name]
+
+    def view(self, request: Request, *, detail: bool) -> View:
+        if "fields" in request.query:
+            names = [
+                name for name in dict.fromkeys(request.query["fields"]) if name != "links" and name not in self.links
+            ]
+            return View(self, request, [self._field(request, name) for name in names], detail=False)
+        return View(self, request, _visible(self, request.version, detail), detail=detail)
+
+    def index(self, request: Request, *conditions: Any, detail: bool = False) -> dict[str, Any]:
+        scope = self.scope(request)
+        request.authorize(f"{self.rule}:{'list' if scope else 'get' if self.owned_by('') is None else 'list_all'}")
+        detail = detail or request.query.get("detail", False)
+        if detail and "fields" in request.query:
+            raise errors.Invalid("A list has either detail or chosen fields, not both.")
+        self._check_sort_key(request)
+        view = self.view(request, detail=detail)
+        rows, following = paging.fetch(
+            request, self.record.table, view.columns, [*conditions, *self.conditions(request)], scope
+        )
+        return {self.key: view.of_rows(rows)} | ({"next": following} if following else {})
+
+    def _check_sort_key(self, request: Request) -> None:
+        key, table = request.query.get("sort_key", "id"), self.record.table
+        if key == "id":
+            return
+        field = self._field(request, key)
+        if key not in table.c or isinstance(table.c[key].type, Json):
+            raise errors.Invalid(f'A list cannot be sorted by "{key}".')
+        if field.read_rule:
+            # The order and the cursor would give the values away.
+            request.authorize(field.read_rule)
+
+    def index_in_detail(self, request: Request, *conditions: Any) -> dict[str, Any]:
+        return self.index(request, *conditions, detail=True)
+
+    def show(self, request: Request, record: Record) -> dict[str, Any]:
+        return self.view(request, detail=True).of_values(record.values())
+
+    # Writing
+
+    def _writable(self, request: Request, name: str, write: Write) -> Field:
+        field = self._field(request, name)
+        if not field.write & write:
+            when = "" if not field.write else " when it is created" if write is Write.CREATE else " once it exists"
+            raise errors.Invalid(f'The field "{name}" of a {self.record.noun} cannot be set{when}.')
+        return field
+
+    def _parse(self, field: Field, value: Any) -> Any:
+        if value is None:
+            if field.required:
+                raise errors.Invalid(f'The field "{field.name}" of a {self.record.noun} is required.')
+            return self.record.empty_value(field.name)
+        if isinstance(value, dict | list):
+            # Patches could otherwise grow a field past the limits of one body.
+            encoded = orjson.dumps(value)
+            bodies.check_depth(encoded, f'The field "{field.name}"')
+            if len(encoded) > bodies.MIB:
+                raise errors.TooLarge(f'The field "{field.name}" would be over the limit of 1 MiB.')
+        return field.kind.parse(value, field.name)
+
+    def create(self, request: Request) -> pecan.Response:
+        given = {field.name: None for field in self.fields if field.required} | request.payload
+        parsed = {
+            name: self._parse(self._writable(request, name, Write.CREATE), value)
+            for name, value in given.items()
+            if value is not None or name not in self.by_name or self.by_name[name].required
+        }
+        record = self.record.new(**parsed)
+        self.before_create(request, record)
+
+        def attempt() -> None:
+            with notifications.change("create") as start:
+                self.check(request, record, set(parsed))
+                start(record)
+                record.create()
+
+        when_unlocked(attempt)
+        response = app.json_response(self.show(request, record), 201)
+        response.headerlist.append(("Location", f"{request.base}/v1{self.path}/{record.uuid}"))
+        return response
+
+    def update(self, request: Request, record: Record) -> dict[str, Any]:
+        operations = patching.parse(request.payload)
+        fields = {operation.field: self._writable(request, operation.field, Write.PATCH) for operation in operations}
+        rules = {field.write_rule or f"{self.rule}:update" for field in fields.values()} or {f"{self.rule}:update"}
+
+        def patch(current: Record) -> None:
+            for rule in rules:
+                self.authorize(request, rule, current)
+            patched = patching.apply(operations, {name: getattr(current, name) for name in fields})
+            current.update({name: self._parse(fields[name], value) for name, value in patched.items()})
+
+        return self.show(request, self.apply_patch(request, record, patch, set(fields)))
+
+    def apply_patch(self, request: Request, record: Any, patch: Callable[[Any], None], touched: set[str]) -> Any:
+        """A hook around `edit`, for work that must not happen inside its transaction."""
+        return self.edit(request, record, patch)
+
+    def edit(self, request: Request, record: Record, change: Callable[[Any], None], action: str = "update") -> Any:
+        """Apply `change` to the current row, inside the transaction that stores and reports it."""
+        return when_unlocked(lambda: self.edit_once(request, record, change, action))
+
+    def edit_once(self, request: Request, record: Record, change: Callable[[Any], None], action: str = "update") -> Any:
+        with notifications.change(action) as start:
+            current = self.record.get(uuid=record.uuid, lock=True)
+            change(current)
+            self.check(request, current, set(current.changes()))
+            start(current)
+            current.save()
+        return current
+
+    def delete(self, request: Request, record: Record) -> None:
+        def attempt() -> None:
+            with notifications.change("delete") as start:
+                current = self.record.get(uuid=record.uuid, lock=True)
+                start(current)
+                self.before_delete(request, current)
+                current.delete()
+
+        when_unlocked(attempt)
+
+    # Routes
+
+    def item(
+        self,
+        method: str,
+        suffix: str,
+        handler: Callable[..., Any],
+        rule: str | None,
+        status: int = 200,
+        **details: Any,
+    ) -> Route:
+        """A route below one record, whose handler gets that record."""
+        path = f"{self.path}/{{{self.record.noun.replace(' ', '_')}}}{suffix}"
+        details.setdefault("since", self.since)
+        return Route(method, path, handler, rule, status, of=self, **details)
+
+    def routes(
+        self, *, detail_path: bool = True, too_old_to_write: type[errors.Error] = errors.NotFound
+    ) -> list[Route]:
+        write: dict[str, Any] = {"since": self.since, "too_old": too_old_to_write}
+        listing: dict[str, Any] = {"since": self.since, "query": self.list_query}
+        return [
+            Route("GET", self.path, self.index, None, **listing),
+            *([Route("GET", f"{self.path}/detail", self.index_in_detail, None, **listing)] if detail_path else []),
+            Route("POST", self.path, self.create, None, 201, of=self, body=values.OBJECT, **write),
+            self.item("GET", "", self.show, f"{self.rule}:get", query=FIELDS_PARAM),
+            self.item("PATCH", "", self.update, None, body=patching.BODY, query=self.update_query, **write),
+            self.item("DELETE", "", self.delete, f"{self.rule}:delete", 204, **write),
+        ]
+
+
+@lru_cache(maxsize=1024)
+def _visible(collection: Collection, version: int, detail: bool) -> list[Field]:
+    return [field for field in collection.fields if field.since <= version and (detail or field.brief)]

@@ -1,0 +1,72 @@
+"""From rows to JSON. Stored JSON is passed on as it is, unless something in it must be masked."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from ironic_lite import redaction
+from ironic_lite.api import policy
+from ironic_lite.api.fields import Field
+from ironic_lite.api.request import Request
+from ironic_lite.db.columns import Json
+
+if TYPE_CHECKING:
+    from ironic_lite.api.collection import Collection
+
+Row = dict[str, Any]
+
+
+def _masked(encoded: str) -> Any:
+    return redaction.data(orjson.loads(encoded)) if redaction.suspect(encoded) else orjson.Fragment(encoded)
+
+
+class View:
+    """Chosen fields of a collection, for one request."""
+
+    def __init__(self, collection: "Collection", request: Request, fields: Sequence[Field], *, detail: bool) -> None:
+        self._collection, self._request = collection, request
+        table = collection.record.table
+        self._plain = [field.name for field in fields if not field.compute]
+        self._json = [field for field in fields if not field.compute and isinstance(table.c[field.name].type, Json)]
+        self._computed = [(field.name, field.compute) for field in fields if field.compute]
+        self._guarded = [field for field in fields if field.read_rule] if policy.applies() else []
+        needed = ["id", "uuid", *(column for field in fields for column in field.columns)]
+        self.columns = tuple(dict.fromkeys((*needed, *(collection.target_columns if self._guarded else ()))))
+        self._links = [("links", "")]
+        if detail:
+            self._links += [(name, f"/{name}") for name, since in collection.links.items() if request.version >= since]
+
+    def of_rows(self, rows: Iterable[Row]) -> list[Row]:
+        """For rows whose JSON columns are still text."""
+        return self._render(rows, [(field.name, _masked if field.secret else orjson.Fragment) for field in self._json])
+
+    def of_values(self, row: Row) -> Row:
+        return self._render([row], [(field.name, redaction.data) for field in self._json if field.secret])[0]
+
+    def _render(self, rows: Iterable[Row], conversions: list[tuple[str, Callable[[Any], Any]]]) -> list[Row]:
+        request, plain = self._request, self._plain
+        base = orjson.dumps(request.base).decode()[:-1]
+        own, bookmark = f"{base}/v1{self._collection.path}/", f"{base}{self._collection.path}/"
+        items = []
+        for row in rows:
+            item = dict(zip(plain, map(row.__getitem__, plain), strict=True))
+            for name, convert in conversions:
+                item[name] = convert(row[name])
+            for name, compute in self._computed:
+                item[name] = compute(request, row)
+            uuid = row["uuid"]
+            for name, suffix in self._links:
+                item[name] = orjson.Fragment(
+                    f'[{{"href":{own}{uuid}{suffix}","rel":"self"}},{{"href":{bookmark}{uuid}{suffix}","rel":"bookmark"}}]'
+                )
+            if self._guarded:
+                self._withhold(item, self._collection.target(row))
+            items.append(item)
+        return items
+
+    def _withhold(self, item: Row, target: dict[str, Any]) -> None:
+        for field in self._guarded:
+            if field.read_rule and not self._request.may(field.read_rule, target):
+                notice = f"** Withheld: it needs the policy rule baremetal:{field.read_rule}. **"
+                item[field.name] = {"content": notice} if field in self._json else notice

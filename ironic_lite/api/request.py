@@ -1,0 +1,72 @@
+"""One API request: its version, query, body and caller."""
+
+from functools import cached_property
+from typing import Any
+from urllib.parse import parse_qsl
+
+import pecan
+from oslo_context.context import RequestContext
+
+from ironic_lite import errors
+from ironic_lite.api import bodies, policy
+from ironic_lite.conf import CONF
+
+
+class Request(pecan.Request):
+    version: int = 1
+    caller: RequestContext = None  # type: ignore[assignment]
+    # Set once the route has checked them.
+    query: dict[str, Any] = None  # type: ignore[assignment]
+    payload: Any = None
+
+    # Pecan and WebOb intercept every attribute, which costs more than the rest of a small request.
+    __getattribute__ = object.__getattribute__
+    __setattr__ = object.__setattr__
+
+    @cached_property
+    def base(self) -> str:
+        """What the links in replies start with."""
+        return str(CONF.api.public_endpoint or self.application_url).rstrip("/")
+
+    def links(self, path: str) -> list[dict[str, str]]:
+        return [
+            {"href": f"{self.base}/v1/{path}", "rel": "self"},
+            {"href": f"{self.base}/{path}", "rel": "bookmark"},
+        ]
+
+    def require(self, since: int, feature: str) -> None:
+        if self.version < since:
+            raise errors.NotAcceptable(f"{feature} needs API version 1.{since}; the request asks for 1.{self.version}.")
+
+    def raw_query(self) -> list[tuple[str, str]]:
+        try:
+            return parse_qsl(self.query_string, keep_blank_values=True, errors="strict", max_num_fields=200)
+        except ValueError:
+            raise errors.Invalid("The query must be UTF-8, with at most 200 parameters.") from None
+
+    def read_json(self, limit: int) -> Any:
+        """The parsed body, or None if there is none."""
+        too_large = errors.TooLarge(f"The request's body is over the limit of {limit // bodies.MIB} MiB.")
+        if (self.content_length or 0) > limit:
+            raise too_large
+        body = self.environ["wsgi.input"].read(limit + 1)
+        if len(body) > limit:
+            raise too_large
+        return bodies.parse(body) if body else None
+
+    @cached_property
+    def _decisions(self) -> dict[Any, bool]:
+        return {}
+
+    def may(self, rule: str, target: dict[str, Any] | None = None) -> bool:
+        """Whether policy allows baremetal:<rule>. It applies only to callers that Keystone has identified."""
+        if not policy.applies():
+            return True
+        key = (rule, *(target or {}).items())
+        if key not in self._decisions:
+            self._decisions[key] = policy.allows(self.caller, rule, target or {})
+        return self._decisions[key]
+
+    def authorize(self, rule: str, target: dict[str, Any] | None = None) -> None:
+        if not self.may(rule, target):
+            raise errors.Forbidden(f"The policy rule baremetal:{rule} does not allow this.")

@@ -1,0 +1,1 @@
+"""A module for each resource. Each has ROUTES, which together are the route table."""

@@ -1,0 +1,220 @@
+"""What the agent in a ramdisk calls. It has no login, and all that it sends is untrusted."""
+
+import hmac
+import ssl
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+from ironic_lite import clock, db, errors, identifiers, redaction, states
+from ironic_lite.api import bodies, values
+from ironic_lite.api.request import Request
+from ironic_lite.api.routing import Param, Route
+from ironic_lite.conf import CONF
+from ironic_lite.db import attachments
+from ironic_lite.db.tables.nodes import nodes, ports
+from ironic_lite.objects import Node, Port
+from ironic_lite.rpc import client
+
+INSPECTION_LIMIT = 16 * bodies.MIB
+_MOST_ADDRESSES = 512
+# All that a stranger on the provisioning network may learn of a node: what the agent needs to choose disks.
+_SHOWN = {
+    "properties": ("root_device", "skip_block_devices", "capabilities", "cpu_arch", "local_gb"),
+    "instance_info": ("root_device", "capabilities"),
+}
+
+
+def _nodes_with(addresses: list[Any]) -> list[Node]:
+    macs = list(filter(None, map(identifiers.mac_or_none, addresses[:_MOST_ADDRESSES])))
+    return Node.find(nodes.c.uuid.in_({port.node_uuid for port in Port.find(ports.c.address.in_(macs))}))
+
+
+def _expects_agent(node: Node) -> bool:
+    return not CONF.api.restrict_lookup or node.provision_state in states.WITH_AGENT or "booted_by" in node.ramdisk
+
+
+def lookup(request: Request) -> dict[str, Any]:
+    if not request.query.get("node_uuid") and not request.query.get("addresses"):
+        raise errors.Invalid('A lookup needs "addresses" or "node_uuid".')
+    if "node_uuid" in request.query:
+        found = Node.find(uuid=request.query["node_uuid"])
+    else:
+        found = _nodes_with(request.query["addresses"].split(","))
+    refusal = errors.NotFound("No node that expects an agent matches.")
+    if len(found) != 1 or not _expects_agent(found[0]):
+        raise refusal
+    token = redaction.MASK
+    with db.writing():
+        node = Node.get(uuid=found[0].uuid, lock=True)
+        if not _expects_agent(node):
+            raise refusal
+        if "token" not in node.agent:
+            token = node.issue_agent_token()
+        if not node.agent.get("looked_up"):
+            node.agent["looked_up"] = True
+            node.save()
+            node.note("agent", "The agent looked its node up.")
+    shown = {
+        field: {key: value for key, value in getattr(node, field).items() if key in keys}
+        for field, keys in _SHOWN.items()
+    }
+    return {
+        "node": {
+            "uuid": node.uuid,
+            **shown,
+            "driver_internal_info": {},
+            "links": request.links(f"nodes/{node.uuid}"),
+        },
+        "config": {
+            "heartbeat_timeout": CONF.api.ramdisk_heartbeat_timeout,
+            "agent_token": token,
+            "agent_token_required": True,
+            "permitted_image_formats": CONF.conductor.permitted_image_formats,
+        },
+    }
+
+
+def heartbeat(request: Request, identifier: str) -> None:
+    """Needs no lease, so it is never refused or lost while a conductor works on the node."""
+    body = request.payload
+    uuid = identifiers.uuid_or_none(identifier)
+    url, certificate = _callback(body)
+    with db.writing():
+        node = Node.get(uuid=uuid, lock=True) if uuid else Node.get(name=identifier, lock=True)
+        session = node.agent
+        if "token" not in session or not hmac.compare_digest(session["token"].encode(), body["agent_token"].encode()):
+            raise errors.Invalid("The agent token is not the one that was issued for this boot.")
+        if "url" not in session:
+            session |= {"url": url, "certificate": certificate}
+            node.note("agent", f"First heartbeat, from the agent at {url} (version {body.get('agent_version')}).")
+        if (session["url"], session["certificate"]) != (url, certificate):
+            raise errors.Invalid("The callback URL and the certificate cannot change during one boot.")
+        session |= {"version": body.get("agent_version"), "heartbeat_at": time.time()}
+        node.driver_internal_info |= {
+            "agent_url": url,
+            "agent_version": body.get("agent_version"),
+            "agent_last_heartbeat": clock.now().isoformat(),
+        }
+        _save_and_wake(node)
+
+
+def _callback(body: dict[str, Any]) -> tuple[str, str | None]:
+    schemes = ("https",) if CONF.agent.require_tls else ("https", "http")
+    try:
+        url = urlsplit(body["callback_url"])
+        if url.scheme not in schemes or not url.hostname or url.port == 0 or url.username or url.path.strip("/"):
+            raise ValueError
+    except ValueError:
+        raise errors.Invalid(f"callback_url must be {' or '.join(schemes)}://HOST:PORT.") from None
+    certificate = body.get("agent_verify_ca")
+    if certificate is not None:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificate)
+        except (ssl.SSLError, TypeError, ValueError):
+            raise errors.Invalid("agent_verify_ca must be a certificate in PEM.") from None
+    return f"{url.scheme}://{url.netloc}", certificate
+
+
+def _save_and_wake(node: Node) -> None:
+    if node.work and node.provision_state not in states.HELD:
+        node.wake_at = clock.now()
+        db.after_commit(lambda: client.wake(node))
+    node.save()
+
+
+def continue_inspection(request: Request) -> dict[str, Any]:
+    # The agent sends no version here.
+    if request.version > 1 and request.version < 84:
+        raise errors.NotFound("continue_inspection needs API version 1.84, or none.")
+    plugin_data = dict(request.payload)
+    inventory = plugin_data.pop("inventory")
+    candidates = [node for node in _inspected(request, inventory) if _awaits_inventory(node)]
+    refusal = errors.NotFound("No node that is being inspected matches, or more than one does.")
+    if len(candidates) != 1:
+        raise refusal
+    with db.writing():
+        node = Node.get(uuid=candidates[0].uuid, lock=True)
+        if not _awaits_inventory(node):
+            raise refusal
+        # The first report of a boot stands; a second is a retry.
+        if not node.agent.get("reported"):
+            attachments.put(node.uuid, "inspection report", {"inventory": inventory, "plugin_data": plugin_data})
+            node.agent["reported"] = True
+            node.note("agent", "The agent reported its inventory.")
+            _save_and_wake(node)
+    return {"uuid": node.uuid}
+
+
+def _awaits_inventory(node: Node) -> bool:
+    return node.provision_state in (states.INSPECTING, states.INSPECT_WAIT) and node.ramdisk.get("purpose") == "inspect"
+
+
+def _inspected(request: Request, inventory: dict[str, Any]) -> list[Node]:
+    if "node_uuid" in request.query:
+        return Node.find(uuid=request.query["node_uuid"])
+    if found := _nodes_with([nic.get("mac_address") for nic in inventory["interfaces"]]):
+        return found
+    bmc = {inventory.get("bmc_address"), inventory.get("bmc_v6address")}
+    inspecting = Node.find(nodes.c.provision_state.in_((states.INSPECTING, states.INSPECT_WAIT)))
+    return [node for node in inspecting if bmc.intersection(node.ramdisk.get("bmc_addresses", ()))]
+
+
+def _part(kind: str = "object", **properties: Any) -> dict[str, Any]:
+    return {"type": [kind, "null"], "properties": properties}
+
+
+_TEXT = {"type": ["string", "null"]}
+_COUNT = {"type": ["integer", "null"], "minimum": 0}
+_INVENTORY = {
+    "type": "object",
+    "required": ["interfaces"],
+    "properties": {
+        "interfaces": {"type": "array", "maxItems": _MOST_ADDRESSES, "items": {"type": "object"}},
+        "disks": {
+            "type": ["array", "null"],
+            "items": {"type": "object", "required": ["size"], "properties": {"size": {"type": "integer"}}},
+        },
+        "cpu": _part(count=_COUNT, architecture=_TEXT),
+        "memory": _part(total=_COUNT, physical_mb=_COUNT),
+        "boot": _part(current_boot_mode=_TEXT, pxe_interface=_TEXT),
+        "system_vendor": _part(manufacturer=_TEXT),
+        "bmc_address": _TEXT,
+        "bmc_v6address": _TEXT,
+    },
+}
+_REPORT = values.Kind({"type": "object", "required": ["inventory"], "properties": {"inventory": _INVENTORY}})
+_HEARTBEAT = {
+    "callback_url": Param(values.text(2048), required=True),
+    "agent_version": Param(values.TEXT, since=36),
+    "agent_token": Param(values.TEXT, required=True),
+    "agent_verify_ca": Param(values.text(65536), since=68),
+    "agent_status": Param(values.one_of("start", "end", "error"), since=72),
+    "agent_status_message": Param(values.LONG_TEXT, since=72),
+}
+_BY_UUID = {"node_uuid": Param(values.UUID)}
+_BY_ADDRESS = {"addresses": Param(values.text(65536))}
+ROUTES = [
+    Route("GET", "/lookup", lookup, "driver:ipa_lookup", since=22, query=_BY_UUID | _BY_ADDRESS, public=True),
+    Route(
+        "POST",
+        "/heartbeat/{node}",
+        heartbeat,
+        "node:ipa_heartbeat",
+        202,
+        since=22,
+        body=_HEARTBEAT,
+        public=True,
+    ),
+    Route(
+        "POST",
+        "/continue_inspection",
+        continue_inspection,
+        "driver:ipa_continue_inspection",
+        202,
+        query=_BY_UUID,
+        body=_REPORT,
+        body_limit=INSPECTION_LIMIT,
+        public=True,
+    ),
+]

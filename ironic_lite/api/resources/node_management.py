@@ -1,0 +1,57 @@
+"""Questions and commands for a node's driver."""
+
+from typing import Any
+
+from ironic_lite.api import values
+from ironic_lite.api.request import Request
+from ironic_lite.api.resources.nodes import NODES
+from ironic_lite.api.routing import Param
+from ironic_lite.objects import Node
+from ironic_lite.rpc import client
+
+
+def manage(node: Node, action: str, **arguments: Any) -> Any:
+    """Call a method of the node's management interface."""
+    return client.call_for(node, "manage", action=action, arguments=arguments)
+
+
+def validate(request: Request, node: Node) -> Any:
+    return client.call_for(node, "validate_node")
+
+
+def list_steps(request: Request, node: Node) -> dict[str, Any]:
+    return {"steps": client.call_for(node, "list_steps", flow=request.query["flow"])}
+
+
+def get_boot_device(request: Request, node: Node) -> Any:
+    return manage(node, "get_boot_device")
+
+
+def set_boot_device(request: Request, node: Node) -> None:
+    body = request.payload
+    manage(node, "set_boot_device", device=body["boot_device"], persistent=body.get("persistent", False))
+
+
+def supported_boot_devices(request: Request, node: Node) -> dict[str, Any]:
+    return {"supported_boot_devices": manage(node, "get_supported_boot_devices")}
+
+
+def inject_nmi(request: Request, node: Node) -> None:
+    manage(node, "inject_nmi")
+
+
+def sensors(request: Request, node: Node) -> dict[str, Any]:
+    return {"sensors": manage(node, "get_sensors_data")}
+
+
+_BOOT_DEVICE = {"boot_device": Param(values.TEXT, required=True), "persistent": Param(values.BOOLEAN)}
+_FLOW = {"flow": Param(values.one_of("service", "clean", "deploy"), required=True)}
+ROUTES = [
+    NODES.item("GET", "/validate", validate, "node:validate"),
+    NODES.item("GET", "/steps", list_steps, "node:steps:get", query=_FLOW),
+    NODES.item("GET", "/management/boot_device", get_boot_device, "node:get_boot_device"),
+    NODES.item("PUT", "/management/boot_device", set_boot_device, "node:set_boot_device", 204, body=_BOOT_DEVICE),
+    NODES.item("GET", "/management/boot_device/supported", supported_boot_devices, "node:get_boot_device"),
+    NODES.item("PUT", "/management/inject_nmi", inject_nmi, "node:inject_nmi", 204, since=29, body={}),
+    NODES.item("GET", "/management/sensors", sensors, "node:inventory:get"),
+]

@@ -1,0 +1,191 @@
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from ironic_lite import composition, db, errors, states
+from ironic_lite.api import node_fields, node_rules, policy, values
+from ironic_lite.api.collection import Collection
+from ironic_lite.api.request import Request
+from ironic_lite.api.resources.chassis import CHASSIS
+from ironic_lite.api.routing import Param
+from ironic_lite.db.tables.nodes import nodes
+from ironic_lite.kinds import INTERFACE_FIELDS
+from ironic_lite.objects import Chassis, Node, Record
+from ironic_lite.objects.nodes import when_unlocked
+from ironic_lite.rpc import client
+from ironic_lite.rpc.ring import Ring
+
+_DEEPEST_FAMILY = 16
+
+
+class Nodes(Collection):
+    record = Node
+    path = "/nodes"
+    key = "nodes"
+    rule = "node"
+    fields = node_fields.FIELDS
+    names_since = 5
+    links = {"ports": 1, "states": 14, "portgroups": 24, "volume": 32}
+    target_columns = ("owner", "lessee")
+    update_query = {"reset_interfaces": Param(values.BOOLEAN, since=45)}
+    filters = {
+        "chassis_uuid": Param(values.UUID),
+        "associated": Param(values.BOOLEAN),
+        "conductor": Param(values.TEXT, since=49),
+        "description_contains": Param(values.LONG_TEXT, since=51),
+        "project": Param(values.TEXT, since=65),
+        "shard": Param(values.comma_separated(values.TEXT), since=82),
+        "sharded": Param(values.BOOLEAN, since=82),
+        "parent_node": Param(values.TEXT, since=83),
+        "include_children": Param(values.BOOLEAN, since=83),
+    }
+
+    def target(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        return {"node.owner": row["owner"], "node.lessee": row["lessee"]}
+
+    def owned_by(self, project: str) -> Any:
+        return (nodes.c.owner == project) | (nodes.c.lessee == project)
+
+    def conditions(self, request: Request) -> list[Any]:
+        query, column = request.query, nodes.c
+        by_parameter: dict[str, Callable[[Any], Any]] = {
+            "chassis_uuid": lambda uuid: column.chassis_uuid == CHASSIS.load(request, uuid).uuid,
+            "associated": lambda yes: column.instance_uuid.is_not(None) if yes else column.instance_uuid.is_(None),
+            "conductor": lambda host: _served_by(request, host),
+            "description_contains": lambda text: column.description.icontains(text, autoescape=True),
+            "project": self.owned_by,
+            "shard": column.shard.in_,
+            "sharded": lambda yes: column.shard.is_not(None) if yes else column.shard.is_(None),
+            "parent_node": lambda name: column.parent_node == self.load(request, name).uuid,
+        }
+        found = [build(query[name]) for name, build in by_parameter.items() if name in query]
+        if not (query.get("include_children") or "parent_node" in query or "instance_uuid" in query):
+            found.append(column.parent_node.is_(None))
+        return super().conditions(request) + found
+
+    def before_create(self, request: Request, record: Node) -> None:
+        if not request.may("node:create"):
+            request.authorize("node:create:self_owned_node")
+            if not request.caller.project_id or record.owner not in (None, request.caller.project_id):
+                raise errors.Forbidden("A project may create only nodes that it owns.")
+            record.owner = request.caller.project_id
+        record.provision_state = states.ENROLL if request.version >= 11 else states.AVAILABLE
+        record.update(_compose(record))
+
+    def apply_patch(self, request: Request, record: Node, patch: Callable[[Node], None], touched: set[str]) -> Node:
+        reset = request.query.get("reset_interfaces")
+        if reset and "driver" not in touched:
+            raise errors.Invalid("reset_interfaces goes only with a patch that sets the driver.")
+        if not touched & node_rules.DRIVER_FIELDS:
+            return self.edit(request, record, patch)
+
+        def wish(node: Node) -> list[Any]:
+            patch(node)
+            if reset or ("driver" in touched and node.driver not in client.conductor_of(node).offers):
+                node.update({name: None for name in INTERFACE_FIELDS if name not in touched})
+            return [getattr(node, name) for name in ("driver", "conductor_group", *INTERFACE_FIELDS)]
+
+        def attempt() -> Node:
+            # The conductor is asked outside the transaction, about a trial copy.
+            trial = Node.get(uuid=record.uuid)
+            asked, composed = wish(trial), _compose(trial)
+
+            def change(node: Node) -> None:
+                if wish(node) != asked:
+                    raise errors.NodeLocked(f"The driver of node {node.label} is being changed by another request.")
+                node.update(composed)
+
+            return self.edit_once(request, record, change)
+
+        return when_unlocked(attempt)
+
+    def check(self, request: Request, record: Node, changed: set[str]) -> None:
+        if record.id is not None:
+            node_rules.check_timing(record, changed)
+            if "conductor_group" in changed:
+                client.conductor_of(record)
+        node_rules.check_values(request, record, changed)
+        if "automated_clean" in changed and record.automated_clean is False:
+            self.authorize(request, "node:disable_cleaning", record)
+        if (
+            "owner" in changed
+            and record.id is not None
+            and record.stored("owner")
+            and record.provision_state == states.ACTIVE
+        ):
+            request.authorize("node:update_owner_provisioned")
+        if "chassis_uuid" in changed:
+            if record.chassis_uuid:
+                CHASSIS.referred(request, record.chassis_uuid, "chassis:get")
+            else:
+                request.require(25, "Taking a node out of its chassis")
+        if "parent_node" in changed and record.parent_node:
+            self._check_parent(request, record)
+
+    def _check_parent(self, request: Request, node: Node) -> None:
+        ancestor = self.referred(request, node.parent_node, "node:update:parent_node")
+        node.parent_node = ancestor.uuid
+        for _ in range(_DEEPEST_FAMILY):
+            if ancestor.uuid == node.uuid:
+                break
+            # Locked, so that two requests cannot close a circle between them.
+            parent = Node.get(uuid=ancestor.uuid, lock=True).parent_node
+            if parent is None:
+                return
+            ancestor = Node.get(uuid=parent)
+        raise errors.Invalid(f"A node cannot be its own ancestor, nor have more than {_DEEPEST_FAMILY}.")
+
+    def before_delete(self, request: Request, record: Node) -> None:
+        node_rules.check_deletion(record)
+
+    def delete(self, request: Request, record: Record) -> None:
+        if policy.applies() and not request.may("node:delete", self.target(record.values())):
+            self.authorize(request, "node:delete:self_owned_node", record)
+        super().delete(request, record)
+
+
+def _compose(node: Node) -> dict[str, str | None]:
+    """The node's interfaces, checked first against the stored offers and then by its conductor."""
+    conductor = client.conductor_of(node)
+    wanted = {name: getattr(node, name) for name in INTERFACE_FIELDS}
+    composition.compose(node.driver, conductor.offers, wanted)
+    return client.call(conductor, "compose_driver", driver=node.driver, wanted=wanted)
+
+
+def _served_by(request: Request, host: str) -> Any:
+    request.authorize("conductor:get")
+    ring = Ring.current()
+    with db.reading() as connection:
+        rows = connection.execute(sa.select(nodes.c.id, nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group))
+        ids = [row.id for row in rows if ring.host_of(*row[1:]) == host]
+    # Written into the statement: there may be more of them than a database takes as parameters.
+    return nodes.c.id.in_(sa.bindparam("served", ids, expanding=True, literal_execute=True))
+
+
+def in_chassis(request: Request, chassis: Chassis, *, detail: bool = False) -> dict[str, Any]:
+    return NODES.index(request, nodes.c.chassis_uuid == chassis.uuid, detail=detail)
+
+
+def children(request: Request, node: Node) -> dict[str, Any]:
+    found = Node.find(*NODES.scope(request), parent_node=node.uuid)
+    return {
+        "children": [child.uuid for child in found],
+        "links": request.links(f"nodes?parent_node={node.uuid}"),
+    }
+
+
+NODES = Nodes()
+ROUTES = [
+    *(dataclasses.replace(route, rule=None) if route.method == "DELETE" else route for route in NODES.routes()),
+    NODES.item("GET", "/children", children, "node:get", since=83),
+    CHASSIS.item("GET", "/nodes", in_chassis, "chassis:get", query=NODES.list_query),
+    CHASSIS.item(
+        "GET",
+        "/nodes/detail",
+        lambda request, chassis: in_chassis(request, chassis, detail=True),
+        "chassis:get",
+        query=NODES.list_query,
+    ),
+]

@@ -1,0 +1,116 @@
+"""Routes, and the table that finds one for a request."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ironic_lite import errors
+from ironic_lite.api import bodies, values
+from ironic_lite.api.request import Request
+
+if TYPE_CHECKING:
+    from ironic_lite.api.collection import Collection
+
+
+class Param(NamedTuple):
+    """A query parameter, or a key of a request's body."""
+
+    kind: values.Kind
+    since: int = 1
+    required: bool = False
+
+
+Params = Mapping[str, Param]
+
+
+@dataclass(frozen=True)
+class Route:
+    """`handler(request, *path_arguments)` returns what to send as JSON, None, or a whole Response.
+
+    With `of`, the first path argument is the record that it names, and `rule` is checked against that record.
+    """
+
+    method: str
+    path: str  # below /v1
+    handler: Callable[..., Any]
+    rule: str | None  # None: the handler authorises by itself
+    status: int = 200
+    since: int = 1
+    too_old: type[errors.Error] = errors.NotFound  # what a request below `since` gets
+    of: "Collection | None" = None
+    query: Params | None = field(default_factory=dict)  # None: anything, as text
+    body: Params | values.Kind | None = None  # the keys of an object, or the kind of the whole
+    body_limit: int = bodies.MIB
+    public: bool = False  # needs no authentication, and is served to booting machines too
+
+
+def parse_params(request: Request, declared: Params, given: Iterable[tuple[str, Any]], noun: str) -> dict[str, Any]:
+    """Null counts as left out."""
+    parsed: dict[str, Any] = {}
+    for name, value in given:
+        if name not in declared:
+            raise errors.Invalid(f'Unknown {noun} "{name[:60]}". Known: {", ".join(declared) or "none"}.')
+        if name in parsed:
+            raise errors.Invalid(f'The {noun} "{name}" is given twice.')
+        if value is not None:
+            request.require(declared[name].since, f'The {noun} "{name}"')
+            parsed[name] = declared[name].kind.parse(value, name)
+    if missing := [name for name, param in declared.items() if param.required and name not in parsed]:
+        raise errors.Invalid(f'The {noun} "{missing[0]}" is required.')
+    return parsed
+
+
+@cache
+def all_routes() -> list[Route]:
+    """Each module of `resources` adds its ROUTES."""
+    package = importlib.import_module("ironic_lite.api.resources")
+    modules = (f"{package.__name__}.{module.name}" for module in pkgutil.iter_modules(package.__path__))
+    return [route for module in modules for route in importlib.import_module(module).ROUTES]
+
+
+@dataclass
+class _Branch:
+    children: dict[str, "_Branch"] = field(default_factory=dict)
+    routes: dict[str, Route] = field(default_factory=dict)
+
+
+_ANY = "{}"
+
+
+class RouteTable:
+    def __init__(self, routes: Iterable[Route]) -> None:
+        self._root = _Branch()
+        for route in routes:
+            branch = self._root
+            for segment in filter(None, route.path.split("/")):
+                branch = branch.children.setdefault(_ANY if segment.startswith("{") else segment, _Branch())
+            assert route.method not in branch.routes, f"{route.method} {route.path} is declared twice"
+            branch.routes[route.method] = route
+
+    def find(self, request: Request, path: str) -> tuple[Route, list[str]]:
+        """Every route answers with and without /v1."""
+        segments = [segment for segment in path.split("/") if segment]
+        if segments[:1] == ["v1"] and len(segments) > 1:
+            del segments[0]
+        if request.version < 91 and segments:
+            segments[-1] = segments[-1].removesuffix(".json")
+        branch, arguments = self._root, []
+        for segment in segments:
+            if segment in branch.children and segment != _ANY:
+                branch = branch.children[segment]
+            elif _ANY in branch.children:
+                branch = branch.children[_ANY]
+                arguments.append(segment)
+            else:
+                branch = _Branch()
+        if not branch.routes:
+            raise errors.NotFound(f"There is nothing at {path[:200]}.")
+        route = branch.routes.get("GET" if request.method == "HEAD" else request.method)
+        if route is None:
+            raise errors.MethodNotAllowed(f"{path[:200]} takes {', '.join(branch.routes)}, not {request.method}.")
+        if request.version < route.since:
+            raise route.too_old(f"{request.method} {route.path} needs API version 1.{route.since} or later.")
+        return route, arguments

@@ -1,0 +1,31 @@
+"""Lists of steps in requests."""
+
+from typing import Any
+
+from ironic_lite import schemas
+from ironic_lite.api import values
+from ironic_lite.api.request import Request
+from ironic_lite.api.resources.nodes import NODES
+from ironic_lite.kinds import INTERFACE_KINDS
+from ironic_lite.objects import Node
+
+_MOST_STEPS = 200
+
+
+def kind(*, order_by: str | None = None) -> values.Kind:
+    """`order_by` names the key that places a step, where the list's own order does not."""
+    required: dict[str, Any] = {
+        "interface": {"enum": list(INTERFACE_KINDS)},
+        "step": {"type": "string", "minLength": 1, "maxLength": 255},
+    }
+    if order_by:
+        required[order_by] = {"type": "integer", "minimum": 0, "maximum": 2**31 - 1}
+    step = schemas.record(required, args={"type": "object"})
+    return values.Kind({"type": "array", "minItems": 1, "maxItems": _MOST_STEPS, "items": step})
+
+
+def authorize(request: Request, node: Node, steps: list[dict[str, Any]]) -> None:
+    """Some steps need more than the right to start their flow, wherever the list came from."""
+    # check_condition is the agent's half of wait.
+    if any(step["step"] in ("wait", "check_condition") and "command" in step.get("args", ()) for step in steps):
+        NODES.authorize(request, "node:step:wait_command", node)

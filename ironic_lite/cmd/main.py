@@ -1,0 +1,26 @@
+"""The ironic-lite command."""
+
+import argparse
+import importlib
+import sys
+
+import ironic_lite
+
+# command: "module:function" that takes its arguments, and what it does. Only the chosen one is imported.
+_COMMANDS = {
+    "serve": ("services:serve", "run the API and a conductor in one process"),
+    "demo": ("demo:main", "run the service with a simulated fleet, and deploy it"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="ironic-lite",
+        description="A bare-metal provisioning service.",
+        epilog="commands:\n" + "\n".join(f"  {name:8}{summary}" for name, (_, summary) in _COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=ironic_lite.__version__)
+    parser.add_argument("command", choices=_COMMANDS, metavar="command", help="see below; each takes --help")
+    module, function = _COMMANDS[parser.parse_args(sys.argv[1:2]).command][0].split(":")
+    getattr(importlib.import_module(f"ironic_lite.cmd.{module}"), function)(sys.argv[2:])

@@ -1,0 +1,95 @@
+"""What every service process does: read its options, log, and run until it is told to stop."""
+
+import logging
+import os
+import resource
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+from oslo_config import cfg
+from oslo_log import log
+
+import ironic_lite
+from ironic_lite import errors, redaction
+from ironic_lite.conf import CONF
+
+LOG = logging.getLogger(__name__)
+
+_QUIET_LIBRARIES = (
+    "alembic=WARN",
+    "futurist=WARN",
+    "sushy=WARN",
+    "oslo_policy=WARN",
+    "stevedore=CRITICAL",
+    "_granian=WARN",
+)
+
+
+class _Redacting(logging.Formatter):
+    def __init__(self, inner: logging.Formatter) -> None:
+        self._inner = inner
+
+    def format(self, record: logging.LogRecord) -> str:
+        return redaction.text(self._inner.format(record))
+
+
+def configure(arguments: Sequence[str], program: str) -> None:
+    log.register_options(CONF)
+    log.set_defaults(default_log_levels=[*log.get_default_log_levels(), *_QUIET_LIBRARIES])
+    CONF(list(arguments), project="ironic-lite", prog=program, version=ironic_lite.__version__)
+    _check_values()
+    log.setup(CONF, "ironic-lite")
+    for handler in logging.getLogger().handlers:
+        handler.setFormatter(_Redacting(handler.formatter or logging.Formatter()))
+    Path(CONF.state_path).mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def _check_values() -> None:
+    """oslo.config finds a wrong value only when it is first read, which could be in the middle of a deployment."""
+    from ironic_lite.conf import list_options
+
+    for group, options in list_options():
+        for option in options:
+            (CONF if group == "DEFAULT" else CONF[group])[option.dest]
+
+
+@contextmanager
+def clear_errors() -> Iterator[None]:
+    """End with one line, not a traceback, for a fault that the operator can mend."""
+    from ironic_lite import db
+
+    try:
+        yield
+    except (errors.Error, cfg.Error, OSError) as error:
+        _exit(f"ironic-lite: {redaction.text(str(error))}")
+    except db.DatabaseError as error:
+        _exit(f"ironic-lite: the database cannot be used: {redaction.text(str(error)).splitlines()[0]}")
+
+
+def _exit(complaint: str | None = None) -> NoReturn:
+    if complaint:
+        print(complaint, file=sys.stderr)
+    logging.shutdown()
+    sys.stdout.flush()
+    # A thread stuck on a BMC must not keep the process alive; its work is stored.
+    os._exit(1 if complaint else 0)
+
+
+def run(start: Callable[[ExitStack], None]) -> NoReturn:
+    """`start` starts the services, and leaves on the stack what stops them."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    # There is a socket for each BMC, agent and download.
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with clear_errors(), ExitStack() as stack:
+        start(stack)
+        stop.wait()
+        LOG.info("Stopping")
+    _exit()

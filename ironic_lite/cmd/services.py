@@ -1,0 +1,125 @@
+"""The API and the conductor, together or apart."""
+
+import fcntl
+import gc
+import ipaddress
+import logging
+import ssl
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from oslo_config import cfg
+from oslo_utils import netutils
+
+from ironic_lite import errors
+from ironic_lite.api import app
+from ironic_lite.api.resources.agent import INSPECTION_LIMIT
+from ironic_lite.cmd import http, process
+from ironic_lite.conf import CONF, provisioning_url
+from ironic_lite.db import schema
+from ironic_lite.rpc import transport
+
+LOG = logging.getLogger(__name__)
+
+_API_THREADS = 128
+
+
+def _tls_files() -> tuple[str, str] | None:
+    if not CONF.api.enable_ssl_api:
+        return None
+    files = (CONF.api.cert_file, CONF.api.key_file)
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(str(files[0]), str(files[1]), password="")
+    except OSError as error:
+        raise errors.ConfigurationError(
+            f"enable_ssl_api needs a matching [api] cert_file and key_file: {error}"
+        ) from None
+    return files
+
+
+def _start_api(stack: ExitStack, *, with_conductor: bool) -> None:
+    # Whatever can be wrong with the API is found before a conductor takes any work.
+    application, tls = app.build(), _tls_files()
+    server = http.Server(http.bind(CONF.api.host_ip, CONF.api.port, "[api] host_ip and port"))
+    if with_conductor:
+        _start_conductor(stack)
+    server.serve_wsgi(application, _API_THREADS, tls)
+    stack.callback(server.stop, 5)
+    # What was imported stays, so the collector need not look at it again.
+    gc.freeze()
+    LOG.info(
+        "The API is at %s://%s:%s",
+        "https" if tls else "http",
+        netutils.escape_ipv6(CONF.api.host_ip),
+        CONF.api.port,
+    )
+
+
+def _start_listener(stack: ExitStack) -> None:
+    from ironic_lite.conductor.listener import Listener
+
+    try:
+        listening = http.bind(CONF.my_ip, CONF.provisioning.port, "my_ip and [provisioning] port")
+    except http.PortTaken:
+        chosen = CONF.get_location("port", "provisioning")
+        if not ipaddress.ip_address(CONF.my_ip).is_loopback or (
+            chosen and chosen.location != cfg.Locations.opt_default
+        ):
+            raise
+        listening = http.bind(CONF.my_ip, 0, "my_ip")
+    CONF.set_override("port", listening.getsockname()[1], "provisioning")
+    server = http.Server(listening)
+    server.serve_rsgi(Listener(app.build_for_agents(), INSPECTION_LIMIT))
+    stack.callback(server.stop, 0)
+    LOG.info("Servers boot from %s/boot.ipxe", provisioning_url())
+
+
+def _start_conductor(stack: ExitStack) -> None:
+    from ironic_lite.conductor.service import Conductor
+
+    conductor = Conductor()
+    if CONF.my_ip:
+        _start_listener(stack)
+    conductor.start()
+    stack.callback(conductor.stop)
+
+
+def start_embedded(stack: ExitStack) -> None:
+    lock = stack.enter_context((Path(CONF.state_path) / "lock").open("w"))
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise errors.ConfigurationError(
+            f"Another ironic-lite is running with the state_path {CONF.state_path}."
+        ) from None
+    transport.run_in_process()
+    schema.upgrade()
+    _start_api(stack, with_conductor=True)
+
+
+def serve(arguments: Sequence[str]) -> None:
+    def start(stack: ExitStack) -> None:
+        process.configure(arguments, "ironic-lite")
+        start_embedded(stack)
+
+    process.run(start)
+
+
+def api() -> None:
+    def start(stack: ExitStack) -> None:
+        process.configure(sys.argv[1:], "ironic-lite-api")
+        schema.require_current()
+        _start_api(stack, with_conductor=False)
+
+    process.run(start)
+
+
+def conductor() -> None:
+    def start(stack: ExitStack) -> None:
+        process.configure(sys.argv[1:], "ironic-lite-conductor")
+        schema.require_current()
+        _start_conductor(stack)
+
+    process.run(start)

@@ -1,0 +1,1 @@
+"""The conductor: it holds leases on nodes, and does their work."""

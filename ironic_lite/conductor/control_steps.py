@@ -1,0 +1,120 @@
+"""Steps that steer a flow. They work in every flow, under any interface's name."""
+
+import time
+from typing import Any
+
+from ironic_lite import errors, schemas, states
+from ironic_lite.drivers import power
+from ironic_lite.drivers.agent import steps as agent_steps
+from ironic_lite.drivers.steps import Held, Outcome, Waiting, step
+from ironic_lite.drivers.task import Task
+
+_MONTH = 30 * 24 * 3600
+_SECONDS = {
+    "description": f"a number of seconds from 0 to {_MONTH}",
+    "anyOf": [
+        {"type": "number", "minimum": 0, "maximum": _MONTH},
+        {"type": "string", "pattern": r"^[0-9]{1,6}\Z"},
+    ],
+}
+_CONDITIONS: dict[str, Any] = {
+    "file": {"type": "string", "pattern": "^/", "description": "an absolute path"},
+    "command": {"type": "array", "minItems": 1, "items": {"type": "string"}},
+    "power_state": {"enum": [states.POWER_ON, states.POWER_OFF]},
+}
+_WAIT = schemas.record(seconds=_SECONDS, timeout=_SECONDS, **_CONDITIONS) | {
+    "description": 'nothing, or "seconds", or "timeout" with one of "file", "command" and "power_state"',
+    "oneOf": [
+        {"maxProperties": 0},
+        {"required": ["seconds"], "maxProperties": 1},
+        *({"required": ["timeout", condition], "maxProperties": 2} for condition in _CONDITIONS),
+    ],
+}
+_EVERY_FLOW: dict[str, Any] = {"deploy": 0, "clean": 0, "service": 0, "abortable": True}
+_CHECK = "check_condition"
+_LONGEST_GAP = 5
+
+
+def asks_agent(args: dict[str, Any]) -> bool:
+    return "file" in args or "command" in args
+
+
+def require_condition_support(task: Task, flow: str) -> None:
+    if not agent_steps.offered(task, flow, _CHECK):
+        raise errors.StepFailed(
+            "This agent cannot wait for a file or a command: its ramdisk lacks the hardware manager "
+            "of the package ironic-lite-agent-extras."
+        )
+
+
+class ControlSteps:
+    @step(**_EVERY_FLOW, repeatable=True)
+    def hold(self, task: Task) -> Outcome:
+        """Park the node until unhold, or until new steps replace the rest."""
+        return Held()
+
+    @step(**_EVERY_FLOW, args=schemas.record({"seconds": _SECONDS}), repeatable=True)
+    def pause(self, task: Task, seconds: float | str) -> Outcome:
+        """Go on after some seconds."""
+        until = _started_at(task) + float(seconds)
+        return Waiting("a pause to end", until=until, alive_at=until) if time.time() < until else None
+
+    @step(**_EVERY_FLOW, args=_WAIT, needs_ramdisk=asks_agent, repeatable=True)
+    def wait(
+        self, task: Task, seconds: float | str | None = None, timeout: float | str = 0, **condition: Any
+    ) -> Outcome:
+        """Go on when a condition holds, after some seconds, or at the agent's next heartbeat."""
+        if seconds is not None:
+            return self.pause(task, seconds)
+        started = _started_at(task)
+        if not condition:
+            heard = task.node.agent.get("heartbeat_at")
+            return Waiting("the agent's next heartbeat") if heard and heard <= started else None
+        deadline = started + float(timeout)
+        # The agent heartbeats after each check, which would otherwise bring on the next one at once.
+        if time.time() >= task.progress.get("next_check", 0):
+            seen = _check(task, condition)
+            if seen is None or isinstance(seen, Waiting):
+                return seen
+            if time.time() >= deadline:
+                raise errors.StepFailed(f"The condition did not come true in {timeout} s: {seen}")
+            gap = min(0.1 + (time.time() - started) / 4, _LONGEST_GAP)
+            task.progress["next_check"] = min(time.time() + gap, deadline)
+        return Waiting("a condition", until=task.progress["next_check"], alive_at=time.time())
+
+    @step(**_EVERY_FLOW, repeatable=True)
+    def power_on(self, task: Task) -> None:
+        """Power the server on."""
+        power.change(task, states.POWER_ON)
+
+    @step(**_EVERY_FLOW, repeatable=True)
+    def power_off(self, task: Task) -> None:
+        """Cut the server's power."""
+        power.change(task, states.POWER_OFF)
+
+    @step(**_EVERY_FLOW)
+    def reboot(self, task: Task) -> None:
+        """Power the server off and on."""
+        power.change(task, states.REBOOT)
+
+
+def _started_at(task: Task) -> float:
+    return float(task.node.work["step_started"])
+
+
+def _check(task: Task, condition: dict[str, Any]) -> str | Waiting | None:
+    """None if the condition holds, otherwise what was seen."""
+    if "power_state" in condition:
+        found = task.driver.power.get_power_state(task)
+        if found:
+            power.record(task, found)
+        return None if found == condition["power_state"] else f'the BMC reports "{found}"'
+    flow = task.node.work["flow"]
+    result = agent_steps.execute(
+        task, flow, {"interface": "deploy", "step": _CHECK, "args": condition}, repeatable=True
+    )
+    if isinstance(result, Waiting):
+        return result
+    task.progress.clear()
+    verdict = result.get(f"{flow}_result") or {}
+    return None if verdict.get("met") is True else str(verdict.get("detail"))

@@ -1,0 +1,89 @@
+"""The provisioning listener: boot scripts, images, and the agent's three endpoints. Nothing else."""
+
+import asyncio
+import io
+import logging
+import re
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import webob
+from webob.byterange import Range
+
+from ironic_lite import db, errors, identifiers, images
+from ironic_lite.drivers.boot import ipxe
+
+LOG = logging.getLogger(__name__)
+
+_IMAGE = re.compile(r"/images/([^/]+)/[^/]+")
+_SCRIPT = re.compile(r"/boot/([^/]+)\.ipxe")
+_TEXT = [("content-type", "text/plain; charset=utf-8")]
+
+
+class Listener:
+    """An RSGI application. Files are sent by the server itself, so a download holds no Python thread."""
+
+    def __init__(self, agent_api: Callable[..., Any], largest_body: int) -> None:
+        self._agent_api = agent_api
+        self._largest_body = largest_body
+        self._threads = ThreadPoolExecutor(16, thread_name_prefix="listener")
+
+    async def __rsgi__(self, scope: Any, protocol: Any) -> None:
+        try:
+            if scope.method not in ("GET", "HEAD"):
+                await self._pass_to_api(scope, protocol)
+            elif image := _IMAGE.fullmatch(scope.path):
+                _send_image(scope, protocol, image[1])
+            elif scope.path == "/boot.ipxe":
+                protocol.response_str(200, _TEXT, ipxe.entry_script())
+            elif (script := _SCRIPT.fullmatch(scope.path)) and (mac := identifiers.mac_or_none(script[1])):
+                protocol.response_str(200, _TEXT, await self._in_thread(_script_or_retry, mac))
+            else:
+                await self._pass_to_api(scope, protocol)
+        except errors.Error as error:
+            protocol.response_str(error.status, _TEXT, f"{error}\n")
+
+    async def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+
+    async def _pass_to_api(self, scope: Any, protocol: Any) -> None:
+        body = io.BytesIO()
+        async for chunk in protocol:
+            if body.tell() + len(chunk) > self._largest_body:
+                raise errors.TooLarge(f"The request's body is over the limit of {self._largest_body} bytes.")
+            body.write(chunk)
+        request = webob.Request.blank("/", method=scope.method, headers=list(scope.headers.items()))
+        request.path_info, request.query_string, request.body = (
+            scope.path,
+            scope.query_string,
+            body.getvalue(),
+        )
+        response = await self._in_thread(request.get_response, self._agent_api)
+        protocol.response_bytes(response.status_code, response.headerlist, response.body)
+
+
+def _script_or_retry(mac: str) -> str:
+    try:
+        return ipxe.script_for(mac)
+    except (errors.Error, *db.DatabaseError) as error:
+        LOG.warning("There is no boot script for %s yet: %s", mac, error)
+        return ipxe.retry_script()
+
+
+def _send_image(scope: Any, protocol: Any, grant: str) -> None:
+    path = images.shared_cache().open_grant(grant)
+    size = path.stat().st_size
+    headers = [("content-type", "application/octet-stream"), ("accept-ranges", "bytes")]
+    status, span = 200, (0, size)
+    if wanted := Range.parse(scope.headers.get("range")):
+        status, span = 206, wanted.range_for_length(size)
+        if span is None:
+            protocol.response_empty(416, [("content-range", f"bytes */{size}")])
+            return
+        headers.append(("content-range", f"bytes {span[0]}-{span[1] - 1}/{size}"))
+    headers.append(("content-length", str(span[1] - span[0])))
+    if scope.method == "HEAD" or not size:
+        protocol.response_empty(status, headers)
+    else:
+        protocol.response_file_range(status, headers, str(path), *span)

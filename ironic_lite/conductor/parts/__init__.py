@@ -1,0 +1,56 @@
+"""What a conductor does, a module for each subject. Every subclass of Part in this package is started."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import oslo_messaging as messaging
+
+from ironic_lite import db, errors, redaction
+from ironic_lite.conductor.scheduler import Scheduler
+from ironic_lite.rpc import transport
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Part:
+    """It may have `@rpc` methods, and futurist's `@periodic` ones."""
+
+    target = messaging.Target(version=transport.VERSION)
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
+        self.leases = scheduler.leases
+        self.drivers = scheduler.leases.drivers
+
+    def start(self) -> None:
+        """The conductor is registered, and about to take calls."""
+
+    def stop(self) -> None:
+        """The conductor's nodes are at rest."""
+
+
+def rpc(method: Method) -> Method:
+    """Offer a method over RPC. Its errors reach the API's caller, without secrets."""
+
+    @functools.wraps(method)
+    def endpoint(self: Part, _context: Any, **arguments: Any) -> Any:
+        try:
+            try:
+                return method(self, **arguments)
+            except errors.Error as error:
+                raise errors.portable(error, redaction.text(str(error), arguments)) from None
+            except db.DatabaseError as error:
+                raise db.unavailable(error) from None
+        except errors.Error:
+            raise messaging.ExpectedException from None
+
+    return cast(Method, messaging.expose(endpoint))
+
+
+def load(scheduler: Scheduler) -> list[Part]:
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+    return [part(scheduler) for part in Part.__subclasses__()]

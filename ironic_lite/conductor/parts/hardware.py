@@ -1,0 +1,137 @@
+"""Requests that go straight to a node's driver."""
+
+import inspect
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from ironic_lite import composition, errors, redaction
+from ironic_lite.conductor import power_requests
+from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.task import Task
+from ironic_lite.drivers import loader
+from ironic_lite.drivers.interfaces import ManagementInterface, PassthruSpec
+from ironic_lite.drivers.noop import Absent
+from ironic_lite.kinds import INTERFACE_KINDS
+
+LOG = logging.getLogger(__name__)
+
+
+class Hardware(Part):
+    @rpc
+    def compose_driver(self, driver: str, wanted: dict[str, str | None]) -> dict[str, str | None]:
+        self.drivers.compose(driver)
+        return composition.compose(driver, self.drivers.offers, wanted)
+
+    @rpc
+    def get_driver_properties(self, driver: str) -> dict[str, str]:
+        interfaces = loader.present(self.drivers.compose(driver))
+        return {name: text for interface in interfaces for name, text in interface.properties.items()}
+
+    @rpc
+    def validate_node(self, node_uuid: str) -> dict[str, dict[str, Any]]:
+        task = self.leases.shared(node_uuid)
+        return {
+            kind: _validate(task, kind) for kind in INTERFACE_KINDS if kind != "vendor" or kind in task.driver.problems
+        }
+
+    @rpc
+    def change_power_state(self, node_uuid: str, target: str, timeout: int | None) -> None:
+        with self.scheduler.accepting(node_uuid, power=True) as task:
+            power_requests.accept(task, target, timeout)
+
+    @rpc
+    def manage(self, node_uuid: str, action: str, arguments: dict[str, Any]) -> Any:
+        """Call a method of the node's management interface. Readers need no lease."""
+        if action.startswith("_") or action not in vars(ManagementInterface):
+            raise errors.Invalid(f"{action} is not a management action.")
+        if action.startswith("get_"):
+            return _manage(self.leases.shared(node_uuid), action, arguments)
+        with self.leases.exclusive(node_uuid) as task:
+            return _manage(task, action, arguments)
+
+    @rpc
+    def list_passthru_methods(self, driver: str, node_uuid: str | None = None) -> dict[str, Any]:
+        composed = self.leases.shared(node_uuid).driver if node_uuid else self.drivers.compose(driver)
+        composed.require("vendor")
+        return {
+            name: {
+                "http_methods": list(spec.http_methods),
+                "async": spec.asynchronous,
+                "description": inspect.getdoc(getattr(composed.vendor, name)) or "",
+                "attach": False,
+                "require_exclusive_lock": bool(node_uuid),
+            }
+            for name, spec in composed.vendor.passthru_methods(for_driver=not node_uuid).items()
+        }
+
+    @rpc
+    def driver_passthru(self, driver: str, name: str, http_method: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        method, spec = _passthru(self.drivers.compose(driver), name, http_method, (), arguments)
+        return {"async": spec.asynchronous, "return": method(**arguments)}
+
+    @rpc
+    def node_passthru(self, node_uuid: str, name: str, http_method: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        seen = self.leases.shared(node_uuid)
+        method, spec = _passthru(seen.driver, name, http_method, (seen,), arguments)
+        seen.driver.vendor.validate(seen)
+        if not spec.asynchronous:
+            with self.leases.exclusive(node_uuid) as task:
+                return {"async": False, "return": method(task, **arguments)}
+
+        def later(task: Task) -> None:
+            try:
+                method(task, **arguments)
+            except Exception as error:
+                LOG.exception("Vendor passthru %s failed on node %s", name, task.node.label)
+                task.node.last_error = task.node.scrub(
+                    redaction.text(f"Vendor passthru {name} failed: {error}", arguments)
+                )
+            task.release()
+
+        with self.scheduler.accepting(node_uuid, then=later) as task:
+            task.node.last_error = None
+        return {"async": True, "return": None}
+
+
+def _validate(task: Task, kind: str) -> dict[str, Any]:
+    """A result of None says that the node does without the interface, which is no fault."""
+    interface = getattr(task.driver, kind)
+    try:
+        task.driver.require(kind)
+        interface.validate(task)
+    except errors.Error as error:
+        return {
+            "result": None if isinstance(interface, Absent) else False,
+            "reason": task.node.scrub(str(error)),
+        }
+    return {"result": True}
+
+
+def _manage(task: Task, action: str, arguments: dict[str, Any]) -> Any:
+    task.driver.require("management")
+    management = task.driver.management
+    if action != "get_supported_boot_devices":
+        management.validate(task)
+    if action == "set_boot_device" and arguments["device"] not in (
+        known := management.get_supported_boot_devices(task)
+    ):
+        raise errors.Invalid(f"The boot device of node {task.node.label} must be one of: {', '.join(known)}.")
+    return getattr(management, action)(task, **arguments)
+
+
+def _passthru(
+    driver: loader.BareDriver, name: str, http_method: str, task: tuple[Task, ...], arguments: dict[str, Any]
+) -> tuple[Callable[..., Any], PassthruSpec]:
+    driver.require("vendor")
+    methods = driver.vendor.passthru_methods(for_driver=not task)
+    if name not in methods:
+        raise errors.Unsupported(f'There is no vendor passthru method "{name}". Known: {", ".join(methods) or "none"}.')
+    if http_method not in methods[name].http_methods:
+        raise errors.Invalid(f'The method "{name}" takes {", ".join(methods[name].http_methods)}, not {http_method}.')
+    method = getattr(driver.vendor, name)
+    try:
+        inspect.signature(method).bind(*task, **arguments)
+    except TypeError as error:
+        raise errors.Invalid(f'Wrong arguments for the method "{name}": {error}.') from None
+    return method, methods[name]

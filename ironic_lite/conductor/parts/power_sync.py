@@ -1,0 +1,116 @@
+"""Reads every node's power state now and then. It takes no lease, so it never holds up a request."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+
+import futurist
+import sqlalchemy as sa
+from futurist import periodics
+
+from ironic_lite import db, errors, notifications, states
+from ironic_lite.conductor import power_requests
+from ironic_lite.conductor.parts import Part
+from ironic_lite.conductor.task import Task
+from ironic_lite.conf import CONF
+from ironic_lite.db.tables.nodes import nodes
+from ironic_lite.drivers import power
+from ironic_lite.rpc.ring import Ring
+
+LOG = logging.getLogger(__name__)
+
+_FAULT = "power failure"
+_PAGE = 2000
+
+
+class PowerSync(Part):
+    def start(self) -> None:
+        self._failures: Counter[str] = Counter()
+        if interval := CONF.conductor.sync_power_state_interval:
+            self.sweep = periodics.periodic(spacing=interval)(lambda: self._sweep())
+
+    def _sweep(self) -> None:
+        for page in self._pages():
+            with futurist.ThreadPoolExecutor(min(CONF.conductor.sync_power_state_workers, len(page))) as pool:
+                for node_uuid in page:
+                    pool.submit(self._sync, node_uuid)
+
+    def _pages(self) -> Iterator[list[str]]:
+        query = sa.select(nodes.c.id, nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group).where(
+            nodes.c.id > sa.bindparam("after"),
+            nodes.c.provision_state.not_in([states.ENROLL, *states.RUNNING, *states.WAITING]),
+            ~nodes.c.maintenance | (nodes.c.fault == _FAULT),
+            sa.func.coalesce(nodes.c.power_interface, nodes.c.driver) != "fake",
+        )
+        last = 0
+        while not self.scheduler.stopping.is_set():
+            with db.reading() as connection:
+                rows = connection.execute(query.order_by(nodes.c.id).limit(_PAGE), {"after": last}).all()
+            if not rows:
+                return
+            last = rows[-1].id
+            if mine := [row.uuid for row in rows if Ring.current().host_of(*row[1:]) == CONF.host]:
+                yield mine
+
+    def _sync(self, node_uuid: str) -> None:
+        try:
+            task = self.leases.shared(node_uuid)
+            node = task.node
+            if self.scheduler.stopping.is_set() or node.reservation or node.power_request or not task.driver.power:
+                return
+            try:
+                found = task.driver.power.get_power_state(task)
+            except (errors.BMCError, errors.Invalid) as error:
+                self._count_failure(task, error)
+                return
+            self._failures.pop(node_uuid, None)
+            self._reconcile(task, found)
+        except (errors.LeaseLost, errors.NotFound, errors.NodeLocked):
+            LOG.debug("Node %s changed while its power state was read", node_uuid)
+        except Exception:
+            LOG.exception("The power state of node %s could not be synchronised", node_uuid)
+
+    def _count_failure(self, task: Task, error: errors.Error) -> None:
+        self._failures[task.node.uuid] += 1
+        failures = self._failures[task.node.uuid]
+        if task.node.maintenance or failures < CONF.conductor.power_state_sync_max_retries:
+            return
+        with task.editing() as node:
+            if not node.maintenance:
+                reason = node.scrub(f"The power state could not be read {failures} times in a row. {error}")
+                node.update({"maintenance": True, "maintenance_reason": reason, "fault": _FAULT})
+                node.note("monitoring", reason, "ERROR")
+                _report(task, None)
+        LOG.error("Node %s is in maintenance: %s", node.label, node.maintenance_reason)
+
+    def _reconcile(self, task: Task, found: str | None) -> None:
+        node = task.node
+        if node.fault == _FAULT:
+            with task.editing():
+                if node.fault == _FAULT:
+                    node.update({"maintenance": False, "maintenance_reason": None, "fault": None})
+                    node.note("monitoring", "The BMC answers again, so maintenance is over.")
+        if found is None or found == node.power_state:
+            return
+        if node.power_state and CONF.conductor.force_power_state_during_sync:
+            with self.scheduler.accepting(node.uuid, power=True) as locked:
+                # Only if nobody has had the node since it was read.
+                if locked.node.fence == node.fence + 1:
+                    power_requests.accept(locked, node.power_state, None, by_user=False)
+            return
+        with task.editing():
+            node.note(
+                "monitoring",
+                f'The BMC reports "{found}", where "{node.power_state}" was recorded.',
+                "WARNING",
+            )
+            _report(task, found)
+
+
+def _report(task: Task, state: str | None) -> None:
+    node, before = task.node, task.node.power_state
+    if state:
+        power.record(task, state)
+    node.power_state = state
+    node.save()
+    notifications.emit(node, "power_state_corrected", "success", from_power=before)

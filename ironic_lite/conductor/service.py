@@ -1,0 +1,116 @@
+"""Starting and stopping a conductor."""
+
+import logging
+import threading
+from typing import Any
+
+import futurist
+import oslo_messaging as messaging
+from futurist import periodics
+
+from ironic_lite import db
+from ironic_lite.conductor import parts
+from ironic_lite.conductor.scheduler import Scheduler
+from ironic_lite.conf import CONF
+from ironic_lite.db import conductors
+from ironic_lite.drivers.boot.dnsmasq import Dnsmasq
+from ironic_lite.drivers.loader import Drivers
+from ironic_lite.rpc import transport
+from ironic_lite.rpc.ring import Ring
+
+LOG = logging.getLogger(__name__)
+
+
+class Conductor:
+    def __init__(self) -> None:
+        self._drivers = Drivers()
+        self._dnsmasq = Dnsmasq() if CONF.dhcp.dhcp_provider == "dnsmasq" else None
+        self._scheduler = Scheduler(self._drivers)
+        self._parts = parts.load(self._scheduler)
+        self._retired = threading.Event()
+        self._record_lock = threading.Lock()
+
+    def start(self) -> None:
+        if self._dnsmasq:
+            self._dnsmasq.start()
+        target = messaging.Target(topic=transport.TOPIC, server=CONF.host)
+        self._server = messaging.get_rpc_server(
+            transport.transport(),
+            target,
+            self._parts,
+            serializer=transport.Serializer(),
+            access_policy=messaging.ExplicitRPCAccessPolicy,
+        )
+        self._server.start()
+        self._register()
+        self._warn_of_disagreement()
+        self._scheduler.leases.reclaim()
+        for part in self._parts:
+            part.start()
+        self._scheduler.start()
+        threading.Thread(target=self._stay_alive, name="heartbeat", daemon=True).start()
+        self._periodics = periodics.PeriodicWorker.create(
+            [*self._parts, *self._drivers.singletons.values()],
+            executor_factory=lambda: futurist.ThreadPoolExecutor(8),
+            on_failure=_periodic_failed,
+        )
+        threading.Thread(target=self._periodics.start, name="periodics", daemon=True).start()
+        LOG.info("Conductor %s serves %s", CONF.host, ", ".join(self._drivers.names))
+
+    def stop(self) -> None:
+        """Let running steps end, then hand the nodes over."""
+        self._periodics.stop()
+        draining = threading.Thread(target=self._scheduler.stop, name="drain", daemon=True)
+        draining.start()
+        draining.join(CONF.graceful_shutdown_timeout)
+        if draining.is_alive():
+            LOG.warning("Steps are still running after graceful_shutdown_timeout; they count as interrupted")
+        with self._record_lock:
+            self._retired.set()
+            try:
+                conductors.retire()
+            except db.DatabaseError as error:
+                LOG.warning("The nodes are handed over only when this conductor's record expires: %s", error)
+        for part in self._parts:
+            part.stop()
+        for interface in self._drivers.singletons.values():
+            interface.close()
+        if self._dnsmasq:
+            self._dnsmasq.stop()
+
+    def _register(self) -> None:
+        conductors.register(self._drivers.names, self._drivers.offers, transport.VERSION)
+        Ring.current(fresh=True)
+
+    def _warn_of_disagreement(self) -> None:
+        for other in Ring.current().alive.values():
+            for hardware_type in self._drivers.offers.keys() & other.offers.keys():
+                theirs = other.offers[hardware_type]
+                differing = [
+                    kind
+                    for kind, ours in self._drivers.offers[hardware_type].items()
+                    if (sorted(ours.enabled), ours.default) != _summary(theirs.get(kind))
+                ]
+                if differing:
+                    LOG.warning(
+                        "Conductors %s and %s disagree on the %s interfaces of %s; they should be configured alike",
+                        *(CONF.host, other.hostname, ", ".join(differing), hardware_type),
+                    )
+
+    def _stay_alive(self) -> None:
+        while not self._retired.wait(CONF.conductor.heartbeat_interval):
+            try:
+                with self._record_lock:
+                    if not self._retired.is_set() and not conductors.renew():
+                        self._register()
+                self._scheduler.leases.reclaim()
+            except Exception as error:
+                LOG.warning("This conductor's leases could not be renewed: %s", error)
+
+
+def _summary(offer: Any) -> tuple[list[str], str | None]:
+    return (sorted(offer.enabled), offer.default) if offer else ([], None)
+
+
+def _periodic_failed(callback: Any, _kind: str, _spacing: float, exc_info: Any, traceback: Any = None) -> None:
+    LOG.error("The periodic task %s failed", callback.__qualname__, exc_info=exc_info)

@@ -1,0 +1,94 @@
+"""Conductors' records: who is alive, and which drivers and interfaces each offers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from ironic_lite import clock
+from ironic_lite.composition import Offer, Offers
+from ironic_lite.conf import CONF
+from ironic_lite.db.engine import reading, writing
+from ironic_lite.db.tables.conductors import conductors, hardware_interfaces
+
+
+@dataclass(frozen=True)
+class Conductor:
+    hostname: str
+    conductor_group: str
+    drivers: list[str]
+    rpc_version: str
+    created_at: datetime
+    updated_at: datetime
+    alive_until: datetime
+    offers: Offers
+
+    @property
+    def alive(self) -> bool:
+        return self.alive_until > clock.now()
+
+
+def register(drivers: Iterable[str], offers: Offers, rpc_version: str) -> None:
+    """Replace this host's record."""
+    with writing() as connection:
+        mine = conductors.c.hostname == CONF.host
+        created_at = connection.scalar(sa.select(conductors.c.created_at).where(mine))
+        connection.execute(conductors.delete().where(mine))
+        record = {
+            "hostname": CONF.host,
+            "conductor_group": CONF.conductor.conductor_group.lower(),
+            "drivers": sorted(drivers),
+            "rpc_version": rpc_version,
+            "created_at": created_at or clock.now(),
+        }
+        conductor_id = connection.execute(conductors.insert(), record | _renewal()).inserted_primary_key
+        assert conductor_id is not None
+        rows = [
+            {
+                "conductor_id": conductor_id[0],
+                "hardware_type": hardware_type,
+                "interface_type": kind,
+                "interface_name": name,
+                "default": name == offer.default,
+            }
+            for hardware_type, kinds in offers.items()
+            for kind, offer in kinds.items()
+            for name in offer.enabled
+        ]
+        if rows:
+            connection.execute(hardware_interfaces.insert(), rows)
+
+
+def _renewal() -> dict[str, datetime]:
+    return {"updated_at": clock.now(), "alive_until": clock.after(CONF.conductor.heartbeat_timeout)}
+
+
+def renew() -> bool:
+    """False if the record is gone."""
+    with writing() as connection:
+        return bool(
+            connection.execute(conductors.update().where(conductors.c.hostname == CONF.host), _renewal()).rowcount
+        )
+
+
+def retire() -> None:
+    """Hand this host's nodes over at once, and withdraw its interfaces."""
+    with writing() as connection:
+        mine = conductors.c.hostname == CONF.host
+        own_id = sa.select(conductors.c.id).where(mine).scalar_subquery()
+        connection.execute(hardware_interfaces.delete().where(hardware_interfaces.c.conductor_id == own_id))
+        connection.execute(conductors.update().where(mine), {"alive_until": clock.after(-1)})
+
+
+def everyone() -> list[Conductor]:
+    with reading() as connection:
+        rows = connection.execute(conductors.select().order_by(conductors.c.hostname)).all()
+        interfaces = connection.execute(hardware_interfaces.select().order_by(*hardware_interfaces.c)).all()
+    offers: dict[int, Offers] = {}
+    for conductor_id, hardware_type, kind, name, is_default in interfaces:
+        offer = offers.setdefault(conductor_id, {}).setdefault(hardware_type, {}).setdefault(kind, Offer())
+        offer.enabled.append(name)
+        if is_default:
+            offer.default = name
+    return [Conductor(*row[1:], offers=offers.get(row.id, {})) for row in rows]  # type: ignore[misc]

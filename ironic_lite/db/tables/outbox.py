@@ -1,0 +1,21 @@
+import sqlalchemy as sa
+from sqlalchemy import Column
+
+from ironic_lite.db.columns import COUNTER, NAME, TIME, UUID, json, table
+
+outbox = table(
+    "outbox",
+    Column("id", COUNTER, primary_key=True),
+    Column("created_at", TIME, nullable=False),
+    Column("message_id", UUID, nullable=False),
+    Column("event_type", NAME, nullable=False),
+    Column("priority", sa.String(8), nullable=False),
+    Column("publisher_id", sa.String(300), nullable=False),
+    Column("request_id", sa.String(64)),
+    # The node that the event is about, and who could see that node at the time.
+    Column("node_uuid", UUID),
+    Column("owner", NAME),
+    Column("lessee", NAME),
+    json("payload"),
+    sqlite_autoincrement=True,
+)

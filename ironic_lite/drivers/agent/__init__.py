@@ -1,0 +1,1 @@
+"""Work done by ironic-python-agent, in a ramdisk on the node."""

@@ -1,0 +1,141 @@
+"""Deploy interfaces for nodes that run the agent."""
+
+from typing import Any
+
+from ironic_lite import errors, images
+from ironic_lite.conf import provisioning_url
+from ironic_lite.drivers import downloads, root_device
+from ironic_lite.drivers.agent import client, configdrive, ramdisk, steps, versions
+from ironic_lite.drivers.boot import kernels
+from ironic_lite.drivers.interfaces import DeployInterface
+from ironic_lite.drivers.steps import Outcome, Waiting, step
+from ironic_lite.drivers.task import Task
+from ironic_lite.objects import Node
+
+
+def _image_source(node: Node) -> images.Source:
+    info = node.instance_info
+    strong = info.get("image_os_hash_value")
+    return downloads.instance_source(
+        node,
+        "image_source",
+        strong or info.get("image_checksum"),
+        algorithm=info.get("image_os_hash_algo") if strong else None,
+        disk_format=info.get("image_disk_format"),
+    )
+
+
+class DirectDeploy(DeployInterface):
+    """The agent downloads a whole-disk image from the conductor and writes it."""
+
+    has_agent = True
+    deploys_with_agent = True
+
+    def validate(self, task: Task) -> None:
+        node = task.node
+        source = _image_source(node)
+        source.validate(require_checksum=True)
+        if node.instance_info.get("image_type") == "partition":
+            raise errors.Unsupported(f"Node {node.label} asks for a partition image. Use a whole-disk image.")
+        if not provisioning_url() and not source.href.startswith(("http://", "https://")):
+            raise errors.Invalid("The agent can get this image only from the provisioning listener: set my_ip.")
+        root_device.hints_of(node)
+        configdrive.check(node.instance_info.get("configdrive"))
+        kernels.boot_mode(node)
+
+    def prepare(self, task: Task) -> Outcome:
+        image = downloads.fetch(_image_source(task.node), disk=True)
+        return image if isinstance(image, Waiting) else None
+
+    def cache_image(self, source: images.Source) -> images.Download:
+        return images.shared_cache().request(source, disk=False)
+
+    @step(deploy=100, needs_ramdisk=True, abortable=True, repeatable=True)
+    def deploy(self, task: Task) -> None:
+        """Have the agent running."""
+
+    @step(deploy=80, needs_ramdisk=True, abortable=True, repeatable=True)
+    def write_image(self, task: Task) -> Outcome:
+        """Write the image and the config drive to the root disk."""
+        if "image_info" not in task.progress:
+            source = _image_source(task.node)
+            image = downloads.fetch(source, disk=True)
+            if isinstance(image, Waiting):
+                return image
+            task.progress["image_info"] = _image_info(task.node, source, image)
+        arguments = {
+            "image_info": task.progress["image_info"],
+            "configdrive": configdrive.for_agent(task.node),
+        }
+        if versions.offers(task, "write_image as a deploy step", otherwise="its older command is used"):
+            in_band = {"interface": "deploy", "step": "write_image", "args": arguments}
+            result = steps.execute(task, "deploy", in_band, repeatable=True)
+        else:
+            result = client.run(task, "standby.prepare_image", arguments)
+        return result if isinstance(result, Waiting) else None
+
+    @step(deploy=60, needs_ramdisk=True, abortable=True, repeatable=True)
+    def prepare_instance_boot(self, task: Task) -> Outcome:
+        """Under UEFI, add the image's boot loader to the firmware's list."""
+        if kernels.boot_mode(task.node) != "uefi":
+            return None
+        params = {"root_uuid": None, "efi_system_part_uuid": None, "target_boot_mode": "uefi"}
+        result = client.run(task, "image.install_bootloader", params)
+        return result if isinstance(result, Waiting) else None
+
+    @step(deploy=40, repeatable=True)
+    def tear_down_agent(self, task: Task) -> None:
+        """Flush the disks and power the server off."""
+        ramdisk.flush(task)
+        ramdisk.stop(task)
+
+    @step(deploy=30, repeatable=True)
+    def switch_to_tenant_network(self, task: Task) -> None:
+        """Move the node to its user's networks."""
+        task.driver.network.switch_to(task, "tenant")
+
+    @step(deploy=20, repeatable=True)
+    def boot_instance(self, task: Task) -> None:
+        """Power the server on into the image."""
+        self.restore_boot(task)
+        ramdisk.turn_on(task)
+
+
+def _image_info(node: Node, source: images.Source, image: images.Image) -> dict[str, Any]:
+    return {
+        "id": image.digest,
+        # Without a listener the agent goes to the origin, and must find there what was verified here.
+        "urls": [downloads.url_of(image, "image") if provisioning_url() else source.href],
+        "checksum": image.digest,
+        "os_hash_algo": "sha256",
+        "os_hash_value": image.digest,
+        "disk_format": "raw" if image.format == "gpt" else image.format,
+        "container_format": "bare",
+        "image_type": "whole-disk-image",
+        "stream_raw_images": True,
+        "node_uuid": node.uuid,
+    }
+
+
+class RamdiskDeploy(DeployInterface):
+    """Boots the user's kernel and ramdisk at every power-on, and writes nothing to disk."""
+
+    has_agent = True
+
+    def validate(self, task: Task) -> None:
+        task.driver.require("boot")
+        task.driver.boot.validate_ramdisk(task, "instance")
+
+    def prepare(self, task: Task) -> Outcome:
+        return task.driver.boot.fetch_ramdisk(task, "instance")
+
+    def cache_image(self, source: images.Source) -> images.Download:
+        return images.shared_cache().request(source, disk=False)
+
+    def restore_boot(self, task: Task) -> None:
+        task.driver.boot.prepare_ramdisk(task, "instance")
+
+    @step(deploy=100, repeatable=True)
+    def deploy(self, task: Task) -> None:
+        """Power the server on into the user's ramdisk."""
+        ramdisk.return_to_instance(task)

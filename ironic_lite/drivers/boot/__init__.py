@@ -1,0 +1,1 @@
+"""Getting a server to boot a ramdisk."""

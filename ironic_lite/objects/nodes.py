@@ -1,0 +1,101 @@
+import json
+import secrets
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import tenacity
+from oslo_context import context
+
+from ironic_lite import errors, redaction
+from ironic_lite.conf import CONF
+from ironic_lite.db.tables import nodes as tables
+from ironic_lite.objects.base import Record
+
+T = TypeVar("T")
+_LONGEST_MESSAGE = 4096
+
+
+class Chassis(Record, table=tables.chassis, noun="chassis"):
+    VERSION = "1.0"
+
+
+class Port(Record, table=tables.ports, noun="port"):
+    VERSION = "1.0"
+
+
+class HistoryEntry(Record, table=tables.history, noun="history entry"):
+    VERSION = "1.0"
+
+
+class Node(Record, table=tables.nodes, noun="node"):
+    VERSION = "1.0"
+    internal = frozenset({"id", "reservation", "fence", "wake_at", "work", "power_request", "ramdisk", "agent"})
+
+    @property
+    def label(self) -> str:
+        """What to call the node in a message."""
+        return str(self.name or self.uuid)
+
+    def require_unlocked(self) -> None:
+        if self.reservation:
+            raise errors.NodeLocked(
+                f"Node {self.label} is locked by conductor {self.reservation}. Try again when its work is done."
+            )
+
+    def issue_agent_token(self) -> str:
+        """Once a boot. It is kept in a column that no reply shows."""
+        self.agent |= {"boot": secrets.token_hex(8), "token": secrets.token_urlsafe(32)}
+        return str(self.agent["token"])
+
+    def capabilities(self) -> dict[str, str]:
+        """The hardware's capabilities, overlaid with those that the instance asks for."""
+        return parse_capabilities(self.properties.get("capabilities"), "properties") | parse_capabilities(
+            self.instance_info.get("capabilities"), "instance_info"
+        )
+
+    def scrub(self, message: str) -> str:
+        """`message` without this node's secrets, fit to store."""
+        holders = (self.driver_info, self.instance_info, self.driver_internal_info, self.work, self.agent)
+        clean = redaction.text(message[: _LONGEST_MESSAGE * 2], *holders)[:_LONGEST_MESSAGE]
+        return clean.replace("\0", "").encode(errors="replace").decode()
+
+    def note(self, event_type: str, event: str, severity: str = "INFO", seconds: float | None = None) -> None:
+        """Add a row to the node's history."""
+        caller = context.get_current()
+        HistoryEntry.new(
+            node_uuid=self.uuid,
+            severity=severity,
+            event_type=event_type,
+            event=self.scrub(event),
+            conductor=CONF.host,
+            user=caller and caller.user_id,
+            project=caller and caller.project_id,
+            state=self.provision_state,
+            target_provision_state=self.target_provision_state,
+            duration_seconds=None if seconds is None else round(seconds),
+        ).create()
+
+
+def parse_capabilities(value: Any, field: str) -> dict[str, str]:
+    """Takes an object, its JSON text (as Nova sends it), or "key:value,key:value"."""
+    try:
+        if isinstance(value, str) and value.lstrip().startswith("{"):
+            value = json.loads(value)
+        elif isinstance(value, str):
+            value = dict(pair.split(":", 1) for pair in value.split(",") if pair.strip())
+        return {key.strip(): str(item).strip() for key, item in ({} if value is None else value).items()}
+    except (ValueError, AttributeError):
+        raise errors.Invalid(f'{field}/capabilities must be an object or "key:value,key:value".') from None
+
+
+def when_unlocked(attempt: Callable[[], T]) -> T:
+    """Repeat `attempt` while it meets a locked node: most locks are brief."""
+    try:
+        return attempt()
+    except errors.NodeLocked:
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(errors.NodeLocked),
+            wait=tenacity.wait_random_exponential(multiplier=0.005, max=0.2),
+            stop=tenacity.stop_after_delay(CONF.conductor.node_lock_wait),
+            reraise=True,
+        )(attempt)

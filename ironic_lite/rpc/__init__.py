@@ -1,0 +1,1 @@
+"""How the API reaches conductors."""

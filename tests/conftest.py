@@ -1,0 +1,36 @@
+import os
+
+import pytest
+
+from tests.service import Service
+from tests.site import Site
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """One service at its defaults, shared by all tests: use names of your own, and expect others' nodes."""
+    with Service(tmp_path_factory.mktemp("service")) as running:
+        yield running
+    assert "Traceback" not in running.log
+
+
+@pytest.fixture
+def api(service):
+    return service.api
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """The same, with simulated servers."""
+    with Site(tmp_path_factory.mktemp("site")) as running:
+        yield running
+    assert "Traceback" not in running.service.log
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"A skip is a failure in CI: {report.longrepr}"
+    return report
