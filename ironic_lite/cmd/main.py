@@ -10,6 +10,7 @@ import ironic_lite
 _COMMANDS = {
     "serve": ("services:serve", "run the API and a conductor in one process"),
     "demo": ("demo:main", "run the service with a simulated fleet, and deploy it"),
+    "watch": ("watch:main", "print notifications as they happen"),
 }
 
 

@@ -12,10 +12,10 @@ from ironic_lite import clock, errors, states
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
 from ironic_lite.drivers import power
-from ironic_lite.drivers.agent import configdrive, ramdisk
+from ironic_lite.drivers.agent import ramdisk
 from ironic_lite.drivers.steps import FLOWS as STEP_FLOWS
 from ironic_lite.drivers.steps import Outcome
-from ironic_lite.objects import Node
+from ironic_lite.objects import Node, instances
 
 LOG = logging.getLogger(__name__)
 
@@ -154,12 +154,12 @@ def _undeploy(task: Task) -> None:
     task.driver.deploy.tear_down(task)
     ramdisk.withdraw(task)
     task.driver.network.switch_to(task, None)
+    task.driver.network.release_instance(task)
 
 
 def _conclude_undeploy(task: Task) -> None:
     node = task.node
-    configdrive.store(node, None)
-    node.update({"instance_uuid": None, "instance_name": None, "instance_info": {}})
+    instances.release(node)
     node.driver_internal_info.pop(_POWER_BEFORE, None)
     begin(node, "clean", automatic=cleans_automatically(node))
     task.transition("clean", target=states.AVAILABLE)

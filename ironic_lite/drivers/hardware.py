@@ -9,6 +9,7 @@ from ironic_lite.drivers.agent.inspect import AgentInspect
 from ironic_lite.drivers.agent.rescue import AgentRescue
 from ironic_lite.drivers.boot.ipxe import IpxeBoot, PxeBoot
 from ironic_lite.drivers.interfaces import Interface
+from ironic_lite.drivers.network import NETWORKS
 
 Supported = Sequence[type[Interface]]
 
@@ -20,7 +21,7 @@ class AbstractHardwareType(abc.ABC):
     supported_console_interfaces: Supported = (noop.NoConsole,)
     supported_firmware_interfaces: Supported = (noop.NoFirmware,)
     supported_inspect_interfaces: Supported = (noop.NoInspect,)
-    supported_network_interfaces: Supported = (noop.NoopNetwork,)
+    supported_network_interfaces: Supported = NETWORKS
     supported_raid_interfaces: Supported = (noop.NoRAID,)
     supported_rescue_interfaces: Supported = (noop.NoRescue,)
     supported_storage_interfaces: Supported = (noop.NoopStorage,)

@@ -169,13 +169,6 @@ class ConsoleInterface(Interface, abc.ABC):
         """{"type": ..., "url": ...}"""
 
 
-class NetworkInterface(Interface):
-    kind = "network"
-
-    def switch_to(self, task: Task, network: str | None) -> None:
-        """Put the node on the network of a ramdisk's purpose, on its "tenant" networks, or on none."""
-
-
 class StorageInterface(Interface):
     kind = "storage"
 

@@ -12,6 +12,7 @@ from ironic_lite.composition import Offer, Offers
 from ironic_lite.conf import CONF
 from ironic_lite.drivers import interfaces
 from ironic_lite.drivers.interfaces import Interface
+from ironic_lite.drivers.network import NetworkInterface
 from ironic_lite.kinds import INTERFACE_KINDS
 from ironic_lite.objects import Node
 
@@ -30,7 +31,7 @@ class BareDriver:
     firmware: interfaces.FirmwareInterface
     inspect: interfaces.InspectInterface
     management: interfaces.ManagementInterface
-    network: interfaces.NetworkInterface
+    network: NetworkInterface
     power: interfaces.PowerInterface
     raid: interfaces.RAIDInterface
     rescue: interfaces.RescueInterface

@@ -52,10 +52,6 @@ class NoVendor(Absent, interfaces.VendorInterface):
     pass
 
 
-class NoopNetwork(interfaces.NetworkInterface):
-    """One network serves every purpose."""
-
-
 class NoopStorage(interfaces.StorageInterface):
     """The server has only its own disks."""
 

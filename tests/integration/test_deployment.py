@@ -73,14 +73,14 @@ def test_root_device_hints_choose_the_disk(site):
     assert node.go("inspect", "manageable")["properties"]["local_gb"] == 15
     node.go("provide", "available")
     node.go("active", "active")
-    assert [holds_image(disk) for disk in server.disks] == [False, True]
+    assert [holds_image(disk.path) for disk in server.disks] == [False, True]
 
 
 def test_a_wrong_checksum_fails_before_the_server_is_touched(site):
     server, node = site.enrol(fields={"instance_info": site.image | {"image_checksum": "0" * 64}})
     node.make_available()
     before = list(server.events)
-    assert "checksum" in node.go("active", "deploy failed")["last_error"]
+    assert "Checksum mismatch" in node.go("active", "deploy failed")["last_error"]
     assert server.events == before
 
 

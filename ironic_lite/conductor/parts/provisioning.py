@@ -5,7 +5,7 @@ from typing import Any
 from oslo_utils import secretutils
 
 from ironic_lite import clock, errors, states
-from ironic_lite.conductor import engine, flows, plan
+from ironic_lite.conductor import engine, flows, plan, templates
 from ironic_lite.conductor.parts import Part, rpc
 from ironic_lite.conductor.task import Task
 from ironic_lite.drivers.agent import configdrive as configdrives
@@ -67,6 +67,7 @@ def accept(
     if replacing and not requested:
         raise errors.Invalid(f"Node {node.label} is held. Send unhold to go on, or steps to replace the rest.")
     if not replacing:
+        requested = templates.with_template_steps(node, requested) if flow == "deploy" else requested
         flows.begin(node, flow, requested=requested, automatic=automatic)
     _validate(task, flows.FLOWS[flow], requested, disable_ramdisk, configdrive)
     if flow == "rescue":

@@ -18,11 +18,10 @@ _FILES = {
 }
 
 
-def store(node: Node, configdrive: str | dict[str, Any] | None) -> None:
+def store(node: Node, configdrive: str | dict[str, Any]) -> None:
     """It is kept beside the node, since it is large; instance_info shows only that there is one."""
     attachments.put(node.uuid, "configdrive", configdrive)
-    if configdrive is not None:
-        node.instance_info["configdrive"] = redaction.MASK
+    node.instance_info["configdrive"] = redaction.MASK
 
 
 def for_agent(node: Node) -> str | None:

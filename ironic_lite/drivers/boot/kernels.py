@@ -50,7 +50,8 @@ def command_line(node: Node, purpose: str) -> str:
     if len(extra) > _LONGEST_PARAMETERS or not _PARAMETERS.fullmatch(extra):
         raise errors.Invalid(
             f"kernel_append_params (in {field} of node {node.label}, or in the [pxe] options) must be one line of "
-            f"at most {_LONGEST_PARAMETERS} ASCII characters, with closed double quotes and none of $ & | ; # \\ ' < > {{ }}."
+            f"at most {_LONGEST_PARAMETERS} ASCII characters, with closed double quotes, "
+            f"and none of $ & | ; # \\ ' < > {{ }}."
         )
     own = []
     if purpose == "inspect":
@@ -76,7 +77,7 @@ class KernelBoot(BootInterface):
         "service_ramdisk": "The ramdisk for servicing, if not the deploy one. Optional.",
         "rescue_kernel": "The kernel for rescue, if not the deploy one. Optional.",
         "rescue_ramdisk": "The ramdisk for rescue, if not the deploy one. Optional.",
-        "kernel_append_params": "Added to the ramdisk's command line; %default% stands for the configured ones. Optional.",
+        "kernel_append_params": "Added to the ramdisk's command line; %default% is the configured ones. Optional.",
     }
 
     def validate(self, task: Task) -> None:
