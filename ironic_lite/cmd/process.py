@@ -15,11 +15,12 @@ from oslo_config import cfg
 from oslo_log import log
 
 import ironic_lite
-from ironic_lite import errors, redaction
-from ironic_lite.conf import CONF
+from ironic_lite import db, errors, redaction
+from ironic_lite.conf import CONF, list_options
 
 LOG = logging.getLogger(__name__)
 
+STOP = threading.Event()
 _QUIET_LIBRARIES = (
     "alembic=WARN",
     "futurist=WARN",
@@ -51,8 +52,6 @@ def configure(arguments: Sequence[str], program: str) -> None:
 
 def _check_values() -> None:
     """oslo.config finds a wrong value only when it is first read, which could be in the middle of a deployment."""
-    from ironic_lite.conf import list_options
-
     for group, options in list_options():
         for option in options:
             (CONF if group == "DEFAULT" else CONF[group])[option.dest]
@@ -61,8 +60,6 @@ def _check_values() -> None:
 @contextmanager
 def clear_errors() -> Iterator[None]:
     """End with one line, not a traceback, for a fault that the operator can mend."""
-    from ironic_lite import db
-
     try:
         yield
     except (errors.Error, cfg.Error, OSError) as error:
@@ -82,14 +79,13 @@ def _exit(complaint: str | None = None) -> NoReturn:
 
 def run(start: Callable[[ExitStack], None]) -> NoReturn:
     """`start` starts the services, and leaves on the stack what stops them."""
-    stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda *_: STOP.set())
     # There is a socket for each BMC, agent and download.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with clear_errors(), ExitStack() as stack:
         start(stack)
-        stop.wait()
+        STOP.wait()
         LOG.info("Stopping")
     _exit()

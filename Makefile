@@ -1,0 +1,39 @@
+PYTHON ?= $(shell command -v python3.11 || echo python3)
+BIN := .venv/bin
+# Outside programs that some tests run, each in an environment of its own.
+PEERS := $(patsubst tests/requirements/%.txt,.venv-%/ready,$(wildcard tests/requirements/*.txt))
+
+.PHONY: demo test lint peers metal
+
+demo: .venv/ready
+	$(BIN)/ironic-lite demo $(ARGS)
+
+test: .venv/ready-to-test
+	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+
+lint: .venv/ready-to-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+peers: $(PEERS)
+
+metal: .venv/ready-to-test
+	$(BIN)/python devstack/lab/metal.py $(LAB)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/ready: setup.cfg requirements.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[cli]'
+	touch $@
+
+.venv/ready-to-test: .venv/ready test-requirements.txt
+	$(BIN)/pip install --quiet --requirement test-requirements.txt
+	touch $@
+
+.venv-%/ready: tests/requirements/%.txt | .venv/ready-to-test
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-$*
+	$(BIN)/uv pip install --quiet --python .venv-$* --requirement $<
+	touch $@

@@ -1,0 +1,93 @@
+"""ironic-lite demo: the real service, with simulated servers to deploy."""
+
+import argparse
+import shlex
+import shutil
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from rich.console import Console
+
+from ironic_lite import errors
+from ironic_lite.cmd import http, process, services
+from ironic_lite.cmd.rollout import Rollout
+from ironic_lite.conf import CONF, provisioning_url
+from ironic_lite.simulator import Fleet
+
+_MOST_NODES = 1000
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="ironic-lite demo", description=__doc__)
+    parser.add_argument("--nodes", type=int, default=6, metavar="N", help="servers in the fleet (%(default)s)")
+    parser.add_argument("--exit", action="store_true", help="end when the fleet is deployed, instead of staying up")
+    options = parser.parse_args(arguments)
+    if not 1 <= options.nodes <= _MOST_NODES:
+        parser.error(f"--nodes must be from 1 to {_MOST_NODES}")
+    return options
+
+
+def _api_port() -> int:
+    """The usual one, unless something has it."""
+    try:
+        probe = http.bind("127.0.0.1", CONF.api.port, "[api] port")
+    except http.PortTaken:
+        probe = http.bind("127.0.0.1", 0, "[api] port")
+    with probe:
+        return int(probe.getsockname()[1])
+
+
+def _configure(directory: Path) -> None:
+    """From a file of its own, so that no real configuration on this machine is read."""
+    images = (directory / "images").as_uri()
+    config = directory / "ironic-lite.conf"
+    config.write_text(
+        f"[DEFAULT]\nstate_path = {directory}\nlog_file = {directory}/log\nhost = demo\nmy_ip = 127.0.0.1\n"
+        f"[api]\nport = {_api_port()}\n"
+        f"[conductor]\ndeploy_kernel = {images}/kernel\ndeploy_ramdisk = {images}/ramdisk\n"
+    )
+    process.configure(["--config-file", str(config)], "ironic-lite")
+
+
+def _print_next_steps(console: Console, url: str, node: str) -> None:
+    beside = Path(sys.executable).with_name("openstack")
+    lines = [
+        f"export OS_AUTH_TYPE=none OS_ENDPOINT={url}",
+        *([f"export PATH={shlex.quote(str(beside.parent))}:$PATH"] if beside.exists() else []),
+        "openstack baremetal node list",
+        f"openstack baremetal node history list {node}",
+        f"openstack baremetal node undeploy {node} --wait",
+    ]
+    console.print("\nTo drive it with the stock CLI, paste this into another terminal:\n")
+    if not beside.exists() and not shutil.which("openstack"):
+        lines.insert(0, "pip install python-openstackclient python-ironicclient")
+    for line in lines:
+        console.print(f"  {line}", highlight=False, markup=False, soft_wrap=True)
+
+
+def main(arguments: list[str]) -> None:
+    options = _parse(arguments)
+    console = Console()
+
+    def start(stack: ExitStack) -> None:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ironic-lite-demo-")))
+        _configure(directory)
+        services.start_embedded(stack)
+        url = f"http://127.0.0.1:{CONF.api.port}"
+        fleet = stack.enter_context(Fleet(directory / "fleet", boot_url=f"{provisioning_url()}/boot.ipxe"))
+        rollout = Rollout(url, fleet, directory / "images", options.nodes)
+        failures = rollout.run(console, process.STOP)
+        if failures:
+            raise errors.Error("; ".join(failures))
+        if process.STOP.is_set():
+            return
+        console.print(f"[green]{options.nodes} servers are deployed and serviced[/], and each disk holds the image.")
+        _print_next_steps(console, url, fleet.servers[0].name)
+        if options.exit:
+            process.STOP.set()
+        else:
+            console.print(f"\nThe log is {directory}/log. Ctrl-C ends the demo and removes its files.", soft_wrap=True)
+
+    process.run(start)
