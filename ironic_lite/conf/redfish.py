@@ -1,0 +1,46 @@
+"""Redfish BMCs, and booting from virtual media."""
+
+from oslo_config import cfg
+
+AUTH_TYPES = ("auto", "session", "basic")
+
+OPTIONS: dict[str, list[cfg.Opt]] = {
+    "conductor": [
+        cfg.StrOpt(
+            "bootloader",
+            help="URL of an EFI system partition image with GRUB, from which virtual-media ISOs start, "
+            "for nodes whose driver_info has none.",
+        ),
+    ],
+    "redfish": [
+        cfg.StrOpt(
+            "auth_type",
+            default="auto",
+            choices=AUTH_TYPES,
+            help="How to log in to a BMC whose node does not say. With auto, by a session if the BMC has them.",
+        ),
+        cfg.StrOpt("verify_ca", help="File or directory of the CAs that sign BMCs' certificates, if not public ones."),
+        cfg.FloatOpt("read_timeout", default=8, min=0.1, help="Seconds that a BMC gets to answer a read or a login."),
+        cfg.FloatOpt("action_timeout", default=60, min=0.1, help="Seconds that a BMC gets to answer a change."),
+        cfg.IntOpt("connection_cache_size", default=1000, min=0, help="Idle BMC sessions that are kept for reuse."),
+        cfg.IntOpt(
+            "job_timeout",
+            default=7200,
+            min=1,
+            help="Seconds that a BMC gets for one firmware image, one BIOS change or one RAID volume, "
+            "reboots and silences included. It stands in for the flow's own time-out.",
+        ),
+        cfg.IntOpt(
+            "apply_timeout",
+            default=1200,
+            min=1,
+            help="Seconds after a reboot, or after the end of the BMC's task, within which a change must show.",
+        ),
+        cfg.IntOpt(
+            "instance_media_lifetime",
+            default=30 * 86400,
+            min=1,
+            help="Seconds for which a BMC can read the ISO of an instance that runs from a ramdisk.",
+        ),
+    ],
+}

@@ -1,0 +1,1 @@
+"""Servers whose BMC speaks Redfish."""
