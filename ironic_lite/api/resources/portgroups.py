@@ -1,0 +1,85 @@
+from typing import Any
+
+from ironic_lite import errors
+from ironic_lite.api import node_fields, values
+from ironic_lite.api.fields import IDENTITY, Field, Write
+from ironic_lite.api.request import Request
+from ironic_lite.api.resources import ports
+from ironic_lite.api.routing import Param
+from ironic_lite.conf import CONF
+from ironic_lite.objects import Port
+from ironic_lite.objects.networking import Portgroup
+
+_ALWAYS = Write.ALWAYS
+# Linux takes a mode's number too, and the CLI's `set` may send it as one.
+_MODE = values.Kind(
+    {"type": ["string", "integer"], "description": "a bonding mode, such as 802.3ad"},
+    lambda mode: values.text(255, 1).parse(str(mode), "mode"),
+)
+
+
+class Portgroups(ports.Carriers):
+    record = Portgroup
+    path = "/portgroups"
+    key = "portgroups"
+    rule = "portgroup"
+    since = names_since = 23
+    links = {"ports": 23}
+    fields = (
+        *IDENTITY,
+        Field("address", values.MAC, 1, _ALWAYS, brief=True, filter_since=1),
+        Field("name", values.NAME, 1, _ALWAYS, brief=True),
+        Field("node_uuid", values.TEXT, 1, _ALWAYS, required=True),
+        Field("standalone_ports_supported", values.BOOLEAN, 1, _ALWAYS),
+        Field("mode", _MODE, 26, _ALWAYS),
+        Field("properties", values.OBJECT, 26, _ALWAYS),
+        Field("physical_network", values.text(64, 1), 102, _ALWAYS),
+        Field("category", values.text(80), 103, _ALWAYS),
+        Field("dynamic_portgroup", values.BOOLEAN, 111),
+        Field("internal_info", values.OBJECT),
+        Field("extra", values.OBJECT, 1, _ALWAYS),
+    )
+    filters = {
+        "node": Param(values.TEXT),
+        "conductor_groups": Param(values.comma_separated(node_fields.GROUP), since=99),
+        "shard": Param(values.comma_separated(values.TEXT), since=106),
+    }
+
+    def check(self, request: Request, record: Portgroup, changed: set[str]) -> None:
+        super().check(request, record, changed)
+        if record.id is None:
+            record.mode = record.mode or CONF.default_portgroup_mode
+            return
+        if record.mode is None:
+            raise errors.Invalid("A port group's mode can be replaced, but not removed.")
+        if "node_uuid" in changed:
+            ports.require_rewirable(record.node_uuid)
+            self.before_delete(request, record)
+        for port in record.members():
+            if "standalone_ports_supported" in changed:
+                ports.require_bonded_only(port, record)
+            if "physical_network" in changed:
+                ports.pass_on_physical_network(record, port)
+
+    def before_delete(self, request: Request, record: Portgroup) -> None:
+        if record.members():
+            raise errors.Invalid(f"The port group {record.name or record.uuid} still has ports. Take them out first.")
+
+
+def members(request: Request, group: Portgroup, *, detail: bool = False) -> dict[str, Any]:
+    return ports.PORTS.index(request, Port.table.c.portgroup_uuid == group.uuid, detail=detail)
+
+
+def members_in_detail(request: Request, group: Portgroup) -> dict[str, Any]:
+    return members(request, group, detail=True)
+
+
+PORTGROUPS = Portgroups()
+ROUTES = [
+    *PORTGROUPS.routes(),
+    *PORTGROUPS.below_node("/portgroups", since=24),
+    *(
+        PORTGROUPS.item("GET", path, handler, "portgroup:get", since=24, query=ports.PORTS.list_query)
+        for path, handler in (("/ports", members), ("/ports/detail", members_in_detail))
+    ),
+]
