@@ -12,7 +12,7 @@ from ironic_lite.api import app, bodies, paging, patching, policy, values
 from ironic_lite.api.fields import Field, Write
 from ironic_lite.api.rendering import View
 from ironic_lite.api.request import Request
-from ironic_lite.api.routing import Param, Route
+from ironic_lite.api.routing import Param, Route, parse_params
 from ironic_lite.db.columns import Json
 from ironic_lite.objects import Record
 from ironic_lite.objects.nodes import when_unlocked
@@ -32,6 +32,7 @@ class Collection:
     names_since: ClassVar[int | None] = None  # from this version a path may have a name in place of the UUID
     links: ClassVar[Mapping[str, int]] = {}  # sub-resource: since
     filters: ClassVar[Mapping[str, Param]] = {}  # beside those in the field table; see `conditions`
+    create_keys: ClassVar[Mapping[str, Param]] = {}  # of a create's body, beside the fields; hooks read the payload
     update_query: ClassVar[Mapping[str, Param]] = {}
     target_columns: ClassVar[tuple[str, ...]] = ()  # what `target` reads
 
@@ -59,6 +60,10 @@ class Collection:
 
     def before_delete(self, request: Request, record: Any) -> None:
         """Refuse a delete, or remove what goes with it, inside its transaction."""
+
+    def locked(self, record: Any) -> Any:
+        """The current row, for an update or a delete. Whoever also locks its node must lock that first."""
+        return self.record.get(uuid=record.uuid, lock=True)
 
     # Reading
 
@@ -182,6 +187,8 @@ class Collection:
 
     def create(self, request: Request) -> pecan.Response:
         given = {field.name: None for field in self.fields if field.required} | request.payload
+        others = [(name, given.pop(name)) for name in self.create_keys if name in given]
+        request.payload |= parse_params(request, self.create_keys, others, "key")
         parsed = {
             name: self._parse(self._writable(request, name, Write.CREATE), value)
             for name, value in given.items()
@@ -224,7 +231,7 @@ class Collection:
 
     def edit_once(self, request: Request, record: Record, change: Callable[[Any], None], action: str = "update") -> Any:
         with notifications.change(action) as start:
-            current = self.record.get(uuid=record.uuid, lock=True)
+            current = self.locked(record)
             change(current)
             self.check(request, current, set(current.changes()))
             start(current)
@@ -234,9 +241,15 @@ class Collection:
     def delete(self, request: Request, record: Record) -> None:
         def attempt() -> None:
             with notifications.change("delete") as start:
-                current = self.record.get(uuid=record.uuid, lock=True)
+                current = self.locked(record)
+                try:
+                    self.before_delete(request, current)
+                except errors.Error as error:
+                    # Waiting for a lock is no failure to report.
+                    if not isinstance(error, errors.NodeLocked):
+                        start(current)
+                    raise
                 start(current)
-                self.before_delete(request, current)
                 current.delete()
 
         when_unlocked(attempt)

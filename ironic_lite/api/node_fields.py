@@ -6,7 +6,7 @@ from ironic_lite import states
 from ironic_lite.api import values
 from ironic_lite.api.fields import IDENTITY, Field, Write
 from ironic_lite.api.request import Request
-from ironic_lite.api.values import BOOLEAN, LIST, LONG_TEXT, NAME, OBJECT, TEXT, TIME, UUID
+from ironic_lite.api.values import BOOLEAN, LONG_TEXT, NAME, OBJECT, TEXT, TIME, UUID
 from ironic_lite.kinds import INTERFACE_KINDS
 from ironic_lite.rpc.ring import Ring
 
@@ -88,7 +88,7 @@ FIELDS = (
     Field("properties", _PROPERTIES, 1, _ALWAYS, write_rule="node:update:properties"),
     Field("extra", OBJECT, 1, _ALWAYS, write_rule="node:update_extra"),
     Field("network_data", _NETWORK_DATA, 66, _ALWAYS, write_rule="node:update:network_data"),
-    Field("traits", LIST, 37),
+    Field("traits", values.TRAITS, 37),
     Field("resource_class", values.text(80), 21, _ALWAYS, filter_since=21),
     Field("conductor_group", GROUP, 46, _ALWAYS, filter_since=46, write_rule="node:update:conductor_group"),
     Field(

@@ -5,7 +5,7 @@ import re
 from ironic_lite import errors, states
 from ironic_lite.api.request import Request
 from ironic_lite.kinds import INTERFACE_FIELDS
-from ironic_lite.objects import Node
+from ironic_lite.objects import Node, instances
 from ironic_lite.objects.nodes import parse_capabilities
 
 DRIVER_FIELDS = frozenset({"driver", *INTERFACE_FIELDS})
@@ -18,6 +18,8 @@ _HOST_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-
 def check_values(request: Request, node: Node, changed: set[str]) -> None:
     if "name" in changed and node.name and request.version < 10 and not _HOST_NAME.fullmatch(node.name):
         raise errors.Invalid("Before API version 1.10 a node's name must be a host name.")
+    if "name" in changed and node.name == "validate":
+        raise errors.Invalid('A node cannot be named "validate": /v1/nodes/validate is a route.')
     if "properties" in changed:
         parse_capabilities(node.properties.get("capabilities"), "properties")
     if "maintenance" in changed and not node.maintenance:
@@ -56,6 +58,25 @@ def check_timing(node: Node, changed: set[str]) -> None:
         raise errors.Conflict(f"Node {node.label} is available. Move it to manageable before retiring it.")
     if "resource_class" in changed and node.stored("resource_class") and node.instance_uuid and state not in _DELETABLE:
         raise errors.Conflict(f"The resource_class of node {node.label} cannot change while it has an instance.")
+
+
+def require_free_to_deallocate(node: Node) -> None:
+    state = node.provision_state
+    if not node.maintenance and (state in states.BUSY or state in (states.ACTIVE, states.RESCUE)):
+        raise errors.Conflict(
+            f'Node {node.label} is "{state}", so it keeps its allocation. Undeploy it, or put it in maintenance.'
+        )
+
+
+def follow_allocation(node: Node, changed: set[str]) -> None:
+    """For an update. An allocation is its node's instance, and goes when that is removed."""
+    if not node.allocation_uuid:
+        return
+    if "instance_uuid" in changed:
+        require_free_to_deallocate(node)
+        instances.deallocate(node)
+    elif "owner" in changed and instances.Allocation.get(uuid=node.allocation_uuid).owner:
+        raise errors.Conflict(f"The owner of node {node.label} cannot change while a project's allocation holds it.")
 
 
 def _check_driver_change(node: Node, changed: set[str]) -> None:

@@ -95,7 +95,7 @@ class RouteTable:
         segments = [segment for segment in path.split("/") if segment]
         if segments[:1] == ["v1"] and len(segments) > 1:
             del segments[0]
-        if request.version < 91 and segments:
+        if request.version < 91 and segments and segments[-1] not in self._root.children:
             segments[-1] = segments[-1].removesuffix(".json")
         branch, arguments = self._root, []
         for segment in segments:

@@ -10,6 +10,7 @@ from ironic_lite.kinds import INTERFACE_KINDS
 from ironic_lite.objects import Node
 
 _MOST_STEPS = 200
+_PLACE = values.integer(0)
 
 
 def kind(*, order_by: str | None = None) -> values.Kind:
@@ -19,13 +20,23 @@ def kind(*, order_by: str | None = None) -> values.Kind:
         "step": {"type": "string", "minLength": 1, "maxLength": 255},
     }
     if order_by:
-        required[order_by] = {"type": "integer", "minimum": 0, "maximum": 2**31 - 1}
-    step = schemas.record(required, args={"type": "object"})
-    return values.Kind({"type": "array", "minItems": 1, "maxItems": _MOST_STEPS, "items": step})
+        required[order_by] = _PLACE.definition
+
+    def complete(step: dict[str, Any]) -> dict[str, Any]:
+        return {"args": {}} | step | ({order_by: _PLACE.parse(step[order_by], order_by)} if order_by else {})
+
+    item = schemas.record(required, args={"type": "object"})
+    return values.Kind(
+        {"type": "array", "minItems": 1, "maxItems": _MOST_STEPS, "items": item},
+        lambda steps: list(map(complete, steps)),
+    )
 
 
-def authorize(request: Request, node: Node, steps: list[dict[str, Any]]) -> None:
-    """Some steps need more than the right to start their flow, wherever the list came from."""
+def authorize(request: Request, node: Node | None, steps: list[dict[str, Any]]) -> None:
+    """Some steps need more than the right to start their flow, wherever the list came from.
+
+    A list that is stored for later has no node.
+    """
     # check_condition is the agent's half of wait.
     if any(step["step"] in ("wait", "check_condition") and "command" in step.get("args", ()) for step in steps):
-        NODES.authorize(request, "node:step:wait_command", node)
+        request.authorize("node:step:wait_command", NODES.target(node.values()) if node else None)

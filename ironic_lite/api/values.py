@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from oslo_utils import strutils
@@ -66,6 +67,25 @@ def _name(value: str) -> str | None:
     return None if identifiers.uuid_or_none(value) or value in (".", "..", "detail") else value
 
 
+@cache
+def _standard_traits() -> frozenset[str]:
+    import os_traits
+
+    return frozenset(os_traits.get_traits())
+
+
+def _trait(value: str) -> str | None:
+    return value if re.fullmatch("CUSTOM_.+", value) or value in _standard_traits() else None
+
+
+def set_of(item: Kind, most: int) -> Kind:
+    """A list, whose repeats are dropped."""
+    return Kind(
+        {"type": "array", "maxItems": most, "items": item.definition},
+        lambda value: list(dict.fromkeys(item.parse(part, "list item") for part in value)),
+    )
+
+
 ANYTHING = Kind({})
 TEXT = text()
 LONG_TEXT = text(4096)
@@ -80,3 +100,5 @@ BOOLEAN = Kind(
 UUID = Kind({"type": "string", "format": "uuid", "description": "a UUID"}, identifiers.uuid_or_none)
 MAC = Kind({"type": "string", "description": "a MAC address, such as 52:54:00:ab:cd:01"}, identifiers.mac_or_none)
 NAME = matching(r"[\w.~-]{1,255}", 'up to 255 letters, digits and "-._~", and neither a UUID nor "detail"', _name)
+TRAIT = matching("[A-Z0-9_]{1,255}", 'a standard trait, or CUSTOM_ and then capitals, digits and "_"', _trait)
+TRAITS = set_of(TRAIT, 50)

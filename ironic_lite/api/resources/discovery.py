@@ -1,6 +1,6 @@
 from typing import Any
 
-from ironic_lite.api import routing, versions
+from ironic_lite.api import openapi, routing, versions
 from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Route
 
@@ -31,10 +31,15 @@ def v1(request: Request) -> dict[str, Any]:
         "links": request.links("")[:1],
         "media_types": {"base": "application/json", "type": "application/vnd.openstack.ironic.v1+json"},
         "version": _v1(request),
-    } | {name: request.links(f"{name}/") for name in sorted(offered - {"", "v1"})}
+    } | {name: request.links(f"{name}/") for name in sorted(offered - {"", "v1", "openapi.json"})}
+
+
+def describe(request: Request) -> dict[str, Any]:
+    return openapi.document(routing.all_routes(), request.base)
 
 
 ROUTES = [
+    Route("GET", "/openapi.json", describe, None),
     Route("GET", "/", root, None, public=True, query=None),
     Route("GET", "/v1", v1, None, public=True, query=None),
 ]

@@ -7,6 +7,7 @@ import pecan
 from ironic_lite import errors, schemas, states
 from ironic_lite.api import app, bodies, step_lists, values
 from ironic_lite.api.request import Request
+from ironic_lite.api.resources import runbooks
 from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.api.routing import Param
 from ironic_lite.objects import Node
@@ -39,6 +40,7 @@ _PROVISION = {
     "clean_steps": Param(step_lists.kind(), since=15),
     "deploy_steps": Param(step_lists.kind(order_by="priority"), since=69),
     "service_steps": Param(step_lists.kind(), since=87),
+    "runbook": Param(values.text(255, 1), since=92),
     "rescue_password": Param(values.text(255, 1), since=38),
     "disable_ramdisk": Param(values.BOOLEAN, since=70),
 }
@@ -48,6 +50,7 @@ _GOES_WITH = {
     "deploy_steps": (("deploy", "rebuild"), False),
     "clean_steps": (("clean",), True),
     "service_steps": (("service",), True),
+    "runbook": (("clean", "service"), False),
     "rescue_password": (("rescue",), True),
     "disable_ramdisk": (("clean", "service"), False),
 }
@@ -85,6 +88,9 @@ def set_provision_state(request: Request, node: Node) -> pecan.Response:
         NODES.authorize(request, "node:service", node)
     for key in body.keys() & {"clean_steps", "service_steps"}:
         NODES.authorize(request, f"node:set_provision_state:{key}", node)
+    if "runbook" in body:
+        runbook = runbooks.RUNBOOKS.approved_for(request, node, body["runbook"])
+        steps, body["disable_ramdisk"] = runbooks.steps_of(runbook), runbook.disable_ramdisk
     step_lists.authorize(request, node, steps)
     states.require_verb(node.label, node.provision_state, event)
     details = {key: body[key] for key in ("configdrive", "rescue_password", "disable_ramdisk") if key in body}
@@ -100,8 +106,10 @@ def _check_body(request: Request, event: str) -> None:
     for key, (events, needed) in _GOES_WITH.items():
         if body.get(key) and event not in events:
             raise errors.Invalid(f'"{key}" goes only with {" or ".join(events)}.')
-        if needed and event in events and key not in body:
+        if needed and event in events and key not in body and "runbook" not in body:
             raise errors.Invalid(f'The target "{body["target"]}" needs "{key}".')
+    if "runbook" in body and (body.keys() & {"clean_steps", "service_steps"} or body.get("disable_ramdisk")):
+        raise errors.Invalid('A runbook brings its own steps and "disable_ramdisk". Send either it or them.')
     drive = body.get("configdrive")
     if drive and event == "rebuild":
         request.require(35, "A config drive on rebuild")

@@ -4,12 +4,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ironic_lite import composition, db, errors, states
+from ironic_lite import composition, db, errors, identifiers, states
 from ironic_lite.api import node_fields, node_rules, policy, values
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.chassis import CHASSIS
-from ironic_lite.api.routing import Param
+from ironic_lite.api.routing import Param, Route
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.kinds import INTERFACE_FIELDS
 from ironic_lite.objects import Chassis, Node, Record
@@ -104,6 +104,7 @@ class Nodes(Collection):
     def check(self, request: Request, record: Node, changed: set[str]) -> None:
         if record.id is not None:
             node_rules.check_timing(record, changed)
+            node_rules.follow_allocation(record, changed)
             if "conductor_group" in changed:
                 client.conductor_of(record)
         node_rules.check_values(request, record, changed)
@@ -176,9 +177,32 @@ def children(request: Request, node: Node) -> dict[str, Any]:
     }
 
 
+def validate(request: Request) -> Any:
+    """The older spelling of /nodes/{node}/validate."""
+    name = request.query.get("node_uuid") or request.query.get("node")
+    if not name:
+        raise errors.Invalid('The parameter "node" is required.')
+    if not identifiers.uuid_or_none(name):
+        request.require(5, "A node's name")
+    return client.call_for(NODES.load(request, name, "node:validate"), "validate_node")
+
+
+def shards(request: Request) -> dict[str, Any]:
+    count = sa.func.count()
+    query = sa.select(nodes.c.shard, count).where(*NODES.scope(request)).group_by(nodes.c.shard)
+    with db.reading() as connection:
+        rows = connection.execute(query.order_by(count.desc(), nodes.c.shard)).all()
+    # Clients know the nodes without a shard by the name "None".
+    return {"shards": [{"name": str(name), "count": size} for name, size in rows]}
+
+
 NODES = Nodes()
 ROUTES = [
     *(dataclasses.replace(route, rule=None) if route.method == "DELETE" else route for route in NODES.routes()),
+    Route(
+        "GET", "/nodes/validate", validate, None, query={"node": Param(values.TEXT), "node_uuid": Param(values.UUID)}
+    ),
+    Route("GET", "/shards", shards, "shards:get", since=82),
     NODES.item("GET", "/children", children, "node:get", since=83),
     CHASSIS.item("GET", "/nodes", in_chassis, "chassis:get", query=NODES.list_query),
     CHASSIS.item(

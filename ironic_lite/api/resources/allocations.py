@@ -1,0 +1,194 @@
+"""Allocations. Each is decided in the transaction that creates it, so none is ever left half done."""
+
+import dataclasses
+import random
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from ironic_lite import db, errors, states
+from ironic_lite.api import node_rules, values
+from ironic_lite.api.collection import FIELDS_PARAM, Collection
+from ironic_lite.api.fields import IDENTITY, Field, Write
+from ironic_lite.api.request import Request
+from ironic_lite.api.resources.nodes import NODES
+from ironic_lite.api.routing import Param
+from ironic_lite.db.tables.nodes import nodes
+from ironic_lite.db.tables.resources import allocations
+from ironic_lite.objects import Node, Record
+from ironic_lite.objects.instances import Allocation
+
+_FIELDS = (
+    *IDENTITY,
+    Field("name", values.NAME, write=Write.ALWAYS),
+    Field("resource_class", values.text(80), write=Write.CREATE, filter_since=1),
+    Field("traits", values.TRAITS, write=Write.CREATE),
+    Field("candidate_nodes", values.set_of(values.TEXT, 1000), write=Write.CREATE),
+    Field("owner", values.TEXT, 60, Write.CREATE, filter_since=60),
+    Field("state", values.one_of("allocating", "active", "error"), filter_since=1),
+    Field("node_uuid", values.UUID),
+    Field("last_error", values.LONG_TEXT),
+    Field("extra", values.OBJECT, write=Write.ALWAYS),
+)
+
+
+class Allocations(Collection):
+    record = Allocation
+    path = "/allocations"
+    key = "allocations"
+    rule = "allocation"
+    since = 52
+    names_since = 52
+    fields = tuple(dataclasses.replace(field, brief=True) for field in _FIELDS)
+    filters = {"node": Param(values.TEXT)}
+    create_keys = {"node": Param(values.TEXT)}
+
+    def target(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        return {"allocation.owner": row["owner"]}
+
+    def owned_by(self, project: str) -> Any:
+        return allocations.c.owner == project
+
+    def conditions(self, request: Request) -> list[Any]:
+        found = super().conditions(request)
+        if "node" in request.query:
+            found.append(allocations.c.node_uuid == NODES.referred(request, request.query["node"], "node:get").uuid)
+        return found
+
+    def before_create(self, request: Request, record: Allocation) -> None:
+        project = request.caller.project_id
+        record.owner = record.owner or project
+        super().before_create(request, record)
+        if not project or record.owner != project:
+            request.authorize("allocation:create_restricted")
+        named = (NODES.referred(request, name, "node:get").uuid for name in record.candidate_nodes)
+        record.candidate_nodes = list(dict.fromkeys(named))
+        if request.payload.get("node"):
+            if request.version < 58:
+                raise errors.Invalid('The key "node" needs API version 1.58.')
+            node = NODES.referred(request, request.payload["node"], "node:get")
+            record.node_uuid = node.uuid
+            record.resource_class = record.resource_class or node.resource_class
+            if node.instance_uuid and not request.payload.get("uuid"):
+                record.uuid = node.instance_uuid
+        elif not record.resource_class:
+            raise errors.Invalid("An allocation needs a resource_class, or the node that is already deployed for it.")
+
+    def check(self, request: Request, record: Allocation, changed: set[str]) -> None:
+        if record.id is not None:
+            return
+        node = _deployed_node(record) if request.payload.get("node") else _free_node(record)
+        if node:
+            record.take(node)
+            node.save()
+        else:
+            record.update({"state": "error", "last_error": _no_match(record)})
+
+    def show(self, request: Request, record: Record) -> dict[str, Any]:
+        if request.method != "POST" or request.payload.get("node"):
+            return super().show(request, record)
+        # Clients expect a new allocation as it was accepted, and then ask for the outcome.
+        accepted = {"state": "allocating", "node_uuid": None, "last_error": None}
+        return super().show(request, record) | accepted
+
+    def locked(self, record: Allocation) -> Any:
+        if record.node_uuid:
+            Node.get(uuid=record.node_uuid, lock=True)
+        return super().locked(record)
+
+    def before_delete(self, request: Request, record: Allocation) -> None:
+        if record.node_uuid:
+            node = Node.get(uuid=record.node_uuid)
+            node_rules.require_free_to_deallocate(node)
+            record.leave(node)
+            node.save()
+
+
+def _asked_for(allocation: Allocation) -> list[Any]:
+    """As SQL, what the allocation asks of a node, except for traits."""
+    conditions = [nodes.c.resource_class == allocation.resource_class]
+    if allocation.candidate_nodes:
+        conditions.append(nodes.c.uuid.in_(allocation.candidate_nodes))
+    if allocation.owner:
+        conditions.append(NODES.owned_by(allocation.owner))
+    return conditions
+
+
+def _free_node(allocation: Allocation) -> Node | None:
+    """Only one node is ever locked, so rival allocations cannot deadlock."""
+    traits = set(allocation.traits)
+    conditions = [
+        *_asked_for(allocation),
+        *([] if allocation.candidate_nodes else [nodes.c.parent_node.is_(None)]),
+        nodes.c.provision_state == states.AVAILABLE,
+        nodes.c.instance_uuid.is_(None),
+        nodes.c.power_state.is_not(None),
+        ~nodes.c.maintenance,
+    ]
+    with db.reading() as connection:
+        rows = connection.execute(sa.select(nodes.c.uuid, nodes.c.name, nodes.c.traits).where(*conditions))
+        suitable = [row for row in rows if traits.issubset(row.traits)]
+    if not suitable:
+        return None
+    namesakes = [row for row in suitable if allocation.name and row.name == allocation.name]
+    chosen = random.choice(namesakes or suitable).uuid
+    # Locked by its key alone: with the conditions, MariaDB might lock along another index.
+    for node in Node.find(uuid=chosen, lock=True):
+        if traits.issubset(node.traits) and Node.find(*conditions, uuid=chosen):
+            return node
+    # Another request was quicker. The transaction is run again, and chooses anew.
+    raise errors.NodeLocked("Other requests keep taking the nodes that suit this allocation. Try again.")
+
+
+def _deployed_node(allocation: Allocation) -> Node:
+    node: Node = Node.get(uuid=allocation.node_uuid, lock=True)
+    if node.allocation_uuid or node.instance_uuid not in (None, allocation.uuid):
+        raise errors.Conflict(f"Node {node.label} already belongs to the instance {node.instance_uuid}.")
+    if node.provision_state != states.ACTIVE:
+        raise errors.Invalid(f'Node {node.label} is "{node.provision_state}". Name it in candidate_nodes instead.')
+    if not set(allocation.traits).issubset(node.traits) or not Node.find(*_asked_for(allocation), uuid=node.uuid):
+        raise errors.Invalid(f"Node {node.label} does not have {_wishes(allocation)}.")
+    return node
+
+
+def _wishes(allocation: Allocation) -> str:
+    wishes = {
+        f"the resource class {allocation.resource_class}": True,
+        f"the traits {', '.join(allocation.traits)}": allocation.traits,
+        f"the owner or lessee {allocation.owner}": allocation.owner,
+        "a place in candidate_nodes": allocation.candidate_nodes,
+    }
+    return " and ".join(wish for wish, made in wishes.items() if made)
+
+
+def _no_match(allocation: Allocation) -> str:
+    return (
+        f"No free node has {_wishes(allocation)}. A free node is available, out of maintenance, "
+        "without an instance, and in a known power state."
+    )
+
+
+def _of_node(request: Request, node: Node, rule: str) -> Any:
+    if not node.allocation_uuid:
+        raise errors.NotFound(f"Node {node.label} has no allocation.")
+    return ALLOCATIONS.load(request, node.allocation_uuid, rule)
+
+
+def show_of_node(request: Request, node: Node) -> dict[str, Any]:
+    return ALLOCATIONS.show(request, _of_node(request, node, "allocation:get"))
+
+
+def delete_of_node(request: Request, node: Node) -> None:
+    ALLOCATIONS.delete(request, _of_node(request, node, "allocation:delete"))
+
+
+ALLOCATIONS = Allocations()
+ROUTES = [
+    *(
+        dataclasses.replace(route, since=57) if route.method == "PATCH" else route
+        for route in ALLOCATIONS.routes(detail_path=False, too_old_to_write=errors.MethodNotAllowed)
+    ),
+    NODES.item("GET", "/allocation", show_of_node, "node:get", since=52, query=FIELDS_PARAM),
+    NODES.item("DELETE", "/allocation", delete_of_node, "node:get", 204, since=52),
+]
