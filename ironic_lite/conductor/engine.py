@@ -26,7 +26,7 @@ LOG = logging.getLogger(__name__)
 _MOST_RESTARTS = 3
 _FIRST_POLL = 0.05
 # What a step or a stage leaves in `work`, and the next must not find.
-_NOTES = ("progress", "waiting", "called", "step_started")
+_NOTES = ("progress", "waiting", "called", "step_started", "step_run")
 
 
 def run(task: Task, stopping: threading.Event) -> None:
@@ -170,10 +170,10 @@ def _step(task: Task, flow: Flow) -> Outcome:
     if not work.get("called"):
         with task.editing():
             _forget_notes(node)
-            work |= {"called": "running", "step_started": time.time()}
+            work |= {"called": "running", "step_started": time.time(), "step_run": ramdisk.THIS_RUN}
             setattr(node, f"{flow.name}_step", step)
             _resume(task)
-    outcome = found.method(task, **step["args"]) if found else agent_steps.run(task, flow.name, step)
+    outcome = _call(task, found, step) if found else agent_steps.run(task, flow.name, step)
     if isinstance(outcome, Waiting | Held):
         work["called"] = "waiting"
         return outcome
@@ -185,6 +185,19 @@ def _step(task: Task, flow: Flow) -> Outcome:
             return None
         _resume(task)
     return None
+
+
+def _call(task: Task, found: plan.Definition, step: plan.Step) -> Outcome:
+    work = task.node.work
+    try:
+        return found.method(task, **step["args"])
+    except errors.AgentError as error:
+        # The agent downloads from its conductor, so that conductor's death may be all that went wrong.
+        if type(error) is not errors.AgentError or not found.spec.repeatable or work["step_run"] == ramdisk.THIS_RUN:
+            raise
+        task.node.note("step", f"{plan.title(step)} failed while its conductor was away, and runs again. {error}")
+        work |= {"progress": {}, "step_run": ramdisk.THIS_RUN}
+        return found.method(task, **step["args"])
 
 
 _PHASES = {"set up": _set_up, "plan": _plan, "steps": _step, "tear down": _tear_down}

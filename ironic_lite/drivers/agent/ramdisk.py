@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import secrets
 from pathlib import Path
 
 from ironic_lite import clock, errors, states
@@ -14,12 +15,14 @@ from ironic_lite.objects import Node
 
 LOG = logging.getLogger(__name__)
 
+# Tells this process from an earlier one of the same conductor.
+THIS_RUN = secrets.token_hex(8)
+
 
 def start(task: Task, purpose: str) -> Waiting | None:
     """Have the server powered on into the ramdisk. Call it again for as long as it waits."""
     node, driver = task.node, task.driver
-    # A boot that another conductor began and that has not called home looks for that conductor's listener.
-    if node.ramdisk.get("booted_by") == CONF.host or (node.ramdisk.get("booted_by") and "url" in node.agent):
+    if _is_under_way(node):
         return None
     if isinstance(fetching := driver.boot.fetch_ramdisk(task, purpose), Waiting):
         return fetching
@@ -34,9 +37,20 @@ def start(task: Task, purpose: str) -> Waiting | None:
     driver.boot.prepare_ramdisk(task, purpose)
     turn_on(task)
     with task.editing():
-        node.ramdisk["booted_by"] = CONF.host
+        node.ramdisk |= {"booted_by": CONF.host, "run": THIS_RUN}
         node.note("boot", f"Powered on to boot the {purpose} ramdisk.")
     return None
+
+
+def _is_under_way(node: Node) -> bool:
+    """A booting server depends on its conductor's listener, and firmware does not try twice."""
+    boot = node.ramdisk
+    if "booted_by" not in boot:
+        return False
+    if boot["run"] == THIS_RUN or "url" in node.agent or node.agent.get("reported"):
+        return True
+    # From its script on, a server retries until the same address answers again.
+    return boot["booted_by"] == CONF.host and bool(boot.get("script_fetched") or node.agent.get("looked_up"))
 
 
 def _let_workload_stop(task: Task) -> Waiting | None:
