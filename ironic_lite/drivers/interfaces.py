@@ -162,7 +162,12 @@ class ConsoleInterface(Interface, abc.ABC):
     def start_console(self, task: Task) -> None: ...
 
     @abc.abstractmethod
-    def stop_console(self, task: Task) -> None: ...
+    def stop_console(self, task: Task) -> None:
+        """Safe to repeat. For a node that was deleted or has moved away, the task can no longer save."""
+
+    def is_running(self, task: Task) -> bool:
+        """False has the conductor start the console again. Asked often, so it must not contact hardware."""
+        return True
 
     @abc.abstractmethod
     def get_console(self, task: Task) -> dict[str, str]:

@@ -41,6 +41,14 @@ class DriverInfo:
             raise self.invalid(key, f"a whole number from {lowest} to {highest}")
         return int(value)
 
+    def seconds(self, key: str, default: float, longest: float) -> float:
+        value = self._get(key)
+        if value is None:
+            return default
+        if not re.fullmatch(r"[0-9]+(\.[0-9]*)?|\.[0-9]+", str(value).strip()) or float(str(value)) > longest:
+            raise self.invalid(key, f"a number of seconds from 0 to {longest:g}")
+        return float(value)
+
     def flag(self, key: str, default: bool) -> bool:
         value = self._get(key)
         try:

@@ -131,7 +131,8 @@ def _passthru(
         raise errors.Invalid(f'The method "{name}" takes {", ".join(methods[name].http_methods)}, not {http_method}.')
     method = getattr(driver.vendor, name)
     try:
-        inspect.signature(method).bind(*task, **arguments)
+        # Unbound, so that an argument named "self" is refused too.
+        inspect.signature(getattr(type(driver.vendor), name)).bind(driver.vendor, *task, **arguments)
     except TypeError as error:
         raise errors.Invalid(f'Wrong arguments for the method "{name}": {error}.') from None
     return method, methods[name]

@@ -1,10 +1,15 @@
 """A node's BMC: its login from driver_info, and the way that commands get there."""
 
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import ClassVar
 
 from futurist import periodics
 
+from ironic_lite.conf import CONF
+from ironic_lite.conf.ipmi import LONGEST_COMMAND_INTERVAL
 from ironic_lite.drivers.interfaces import Interface
 from ironic_lite.drivers.ipmi import session
 from ironic_lite.drivers.parameters import DriverInfo
@@ -16,7 +21,7 @@ PRIVILEGES = {"user": 2, "operator": 3, "administrator": 4}
 _IDLE_SECONDS = 30
 
 
-def login_of(node: Node) -> session.Login:
+def login_of(node: Node, cipher_suites: Collection[int] = (3, 17)) -> session.Login:
     info = DriverInfo(node)
     address = info.host("ipmi_address")
     username, password = info.text("ipmi_username", ""), info.text("ipmi_password", "")
@@ -31,7 +36,28 @@ def login_of(node: Node) -> session.Login:
     # Ignoring it would switch the chassis manager instead of the blade behind it.
     info.choice("ipmi_bridging", ("no",), "no")
     privilege = PRIVILEGES[info.choice("ipmi_priv_level", PRIVILEGES, "administrator")]
-    return session.Login(address, info.integer("ipmi_port", 623, 1, 65535), username, password, kg or None, privilege)
+    if len(kg) > 20:
+        raise info.invalid("ipmi_hex_kg_key", "at most 20 bytes long, as IPMI allows")
+    suite = None
+    if info.text("ipmi_cipher_suite", ""):
+        suite = int(info.choice("ipmi_cipher_suite", [str(number) for number in cipher_suites], ""))
+    port = info.integer("ipmi_port", 623, 1, 65535)
+    return session.Login(address, port, username, password, kg or None, privilege, suite)
+
+
+def _rest_of(node: Node) -> float:
+    default = CONF.ipmi.min_command_interval
+    return DriverInfo(node).seconds("ipmi_min_command_interval", default, LONGEST_COMMAND_INTERVAL)
+
+
+class _Pace:
+    def __init__(self) -> None:
+        self.turn = threading.Lock()
+        self.finished_at = float("-inf")
+
+
+# Only for the BMCs that need a rest, and shared by all interfaces.
+_paces: dict[tuple[str, int], _Pace] = {}
 
 
 class Ipmi(Interface):
@@ -44,18 +70,42 @@ class Ipmi(Interface):
         "ipmi_password": "That user's password. Optional.",
         "ipmi_hex_kg_key": "The BMC's Kg key, in hexadecimal. Optional.",
         "ipmi_priv_level": "USER, OPERATOR or ADMINISTRATOR, which is the default. Optional.",
+        "ipmi_cipher_suite": "Number of the cipher suite; by default 17 is tried, then 3. Optional.",
+        "ipmi_min_command_interval": "Seconds of rest between commands, for a fragile BMC. Optional.",
     }
+    cipher_suites: ClassVar[Collection[int]] = (3, 17)
+
+    def login(self, node: Node) -> session.Login:
+        return login_of(node, self.cipher_suites)
 
     def validate(self, task: Task) -> None:
-        login_of(task.node)
+        self.login(task.node)
+        _rest_of(task.node)
+
+    @contextmanager
+    def turn(self, task: Task) -> Iterator[None]:
+        """Entered once the BMC has had its rest, and only if the lease still holds."""
+        if not (rest := _rest_of(task.node)):
+            task.check_lease()
+            yield
+            return
+        login = self.login(task.node)
+        pace = _paces.setdefault((login.address, login.port), _Pace())
+        with pace.turn:
+            time.sleep(max(0, pace.finished_at + rest - time.monotonic()))
+            task.check_lease()
+            try:
+                yield
+            finally:
+                pace.finished_at = time.monotonic()
 
     def command(self, task: Task, netfn: int, command: int, data: Sequence[int] = ()) -> bytes:
         """Raises BMCError; `session.Refused` carries the BMC's completion code."""
-        task.check_lease()
-        return self.transmit(task.node, netfn, command, data)
+        with self.turn(task):
+            return self.transmit(task.node, netfn, command, data)
 
     def transmit(self, node: Node, netfn: int, command: int, data: Sequence[int]) -> bytes:
-        return session.command(login_of(node), netfn, command, data)
+        return session.command(self.login(node), netfn, command, data)
 
     @periodics.periodic(spacing=10)
     def log_out_idle_sessions(self) -> None:

@@ -1,11 +1,20 @@
-from ironic_lite.drivers.hardware import GenericHardwareType, Supported
-from ironic_lite.drivers.ipmi.management import NativeManagement
-from ironic_lite.drivers.ipmi.power import NativePower
-from ironic_lite.drivers.noop import NoopManagement
+from ironic_lite.drivers.hardware import ClassicDriver, GenericHardwareType, Supported
+from ironic_lite.drivers.ipmi.console import SolConsole
+from ironic_lite.drivers.ipmi.management import IpmitoolManagement, NativeManagement
+from ironic_lite.drivers.ipmi.power import IpmitoolPower, NativePower
+from ironic_lite.drivers.noop import NoConsole, NoopManagement
 
 
 class IpmiHardware(GenericHardwareType):
     """Any server whose BMC speaks IPMI 2.0."""
 
-    supported_power_interfaces: Supported = (NativePower,)
-    supported_management_interfaces: Supported = (NativeManagement, NoopManagement)
+    supported_console_interfaces: Supported = [SolConsole, NoConsole]
+    supported_management_interfaces: Supported = [NativeManagement, IpmitoolManagement, NoopManagement]
+    supported_power_interfaces: Supported = [NativePower, IpmitoolPower]
+
+
+class AgentIpmitoolDriver(ClassicDriver):
+    """Also named pxe_ipmitool: today's agent has no iSCSI, so both deploy directly."""
+
+    hardware = IpmiHardware
+    interfaces = (IpmitoolPower, IpmitoolManagement)

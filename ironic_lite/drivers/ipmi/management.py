@@ -1,11 +1,14 @@
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from ironic_lite.drivers.boot import kernels
 from ironic_lite.drivers.interfaces import ManagementInterface
-from ironic_lite.drivers.ipmi import session
+from ironic_lite.drivers.ipmi import sensors, session
 from ironic_lite.drivers.ipmi.bmc import CHASSIS, Ipmi
+from ironic_lite.drivers.ipmi.ipmitool import Ipmitool
 from ironic_lite.drivers.ipmi.power import CONTROL
 from ironic_lite.drivers.task import Task
 
@@ -36,3 +39,22 @@ class NativeManagement(Ipmi, ManagementInterface):
 
     def inject_nmi(self, task: Task) -> None:
         self.command(task, CHASSIS, CONTROL, [_DIAGNOSTIC_INTERRUPT])
+
+    def get_sensors_data(self, task: Task) -> dict[str, dict[str, Any]]:
+        # One turn for all: a rest after each of some hundred commands would outlast any request.
+        with self.turn(task):
+            send = sensors.within_time(partial(self.transmit, task.node))
+            return sensors.read(self._sensor_records(task, send), send)
+
+    def _sensor_records(self, task: Task, send: sensors.Send) -> Iterable[bytes]:
+        return sensors.fetch_records(send)
+
+
+class IpmitoolManagement(Ipmitool, NativeManagement):
+    """The same commands, sent by ipmitool."""
+
+    def _sensor_records(self, task: Task, send: sensors.Send) -> Iterable[bytes]:
+        # One process and one login, instead of several for each record.
+        with tempfile.NamedTemporaryFile() as dump:
+            self.run(task.node, "sdr", "dump", dump.name, timeout=sensors.TIMEOUT)
+            return sensors.split_records(dump.read())

@@ -1,6 +1,7 @@
 from ironic_lite import errors, states
 from ironic_lite.drivers.interfaces import PowerInterface
 from ironic_lite.drivers.ipmi.bmc import CHASSIS, Ipmi
+from ironic_lite.drivers.ipmi.ipmitool import Ipmitool
 from ironic_lite.drivers.task import Task
 
 _GET_STATUS, CONTROL = 0x01, 0x02
@@ -18,3 +19,7 @@ class NativePower(Ipmi, PowerInterface):
 
     def set_power_state(self, task: Task, state: str) -> None:
         self.command(task, CHASSIS, CONTROL, [_ACTIONS[state]])
+
+
+class IpmitoolPower(Ipmitool, NativePower):
+    """The same commands, sent by ipmitool."""

@@ -36,6 +36,7 @@ _GET_DEVICE_ID = (0x06, 0x01)
 _SET_PRIVILEGE = (0x06, 0x3B)
 _CLOSE_SESSION = (0x06, 0x3C)
 _CHASSIS_CONTROL = (0x00, 0x02)
+_SHA1 = 1
 _BUSY = 0xC0
 _NO_PRIVILEGE = 0xD4
 
@@ -48,6 +49,8 @@ class Login:
     password: str = field(repr=False)
     kg: bytes | None = field(default=None, repr=False)
     privilege: int = 4
+    # None tries 17, then 3.
+    cipher_suite: int | None = None
 
 
 class Refused(errors.BMCError):
@@ -58,21 +61,23 @@ class Refused(errors.BMCError):
         self.code = code
 
 
-class _Retry(Exception):
+class Retry(Exception):
     """This session is of no use, but a new one may be. Carries the BMC's reason, if it gave one."""
 
 
-def _describe(login: Login) -> str:
+def describe(login: Login) -> str:
     host = f"[{login.address}]" if ":" in login.address else login.address
     return f"BMC {host}:{login.port}"
 
 
-class _Session(simplesession.Session):
+class Session(simplesession.Session):
     """One login. It overrides each of pyghmi's methods that would block or share state."""
 
     logged: int
     logging: bool
     lastpayload: Any
+    attemptedhash: int
+    sol_handler: Any
 
     def __init__(self, login: Login, link: socket.socket) -> None:
         self.credentials = login
@@ -107,7 +112,14 @@ class _Session(simplesession.Session):
             self.link.send(self.netpacket)
 
     def _get_session_challenge(self) -> None:
-        raise errors.BMCError(f"{_describe(self.credentials)} offers only IPMI 1.5; IPMI 2.0 is needed")
+        raise errors.BMCError(f"{describe(self.credentials)} offers only IPMI 1.5; IPMI 2.0 is needed")
+
+    def _open_rmcpplus_request(self) -> None:
+        if self.credentials.cipher_suite == 3:
+            self.attemptedhash = _SHA1
+        elif self.credentials.cipher_suite == 17 and self.attemptedhash == _SHA1:
+            raise errors.BMCError(f"Cannot log in to {describe(self.credentials)}: it refuses cipher suite 17")
+        super()._open_rmcpplus_request()
 
     def _req_priv_level(self) -> None:
         self.logged = 1
@@ -129,16 +141,25 @@ class _Session(simplesession.Session):
         elif "wrong Kg" in reason:
             cause = "wrong Kg key"
         elif reason.startswith(tuple(codes[code] for code in (0x04, 0x05, 0x06, 0x10, 0x11))):
-            cause = "it accepts neither cipher suite 17 nor 3"
+            cause = f"it refuses cipher suite {login.cipher_suite or '17 and 3'}"
         else:
-            raise _Retry(reason)
-        raise errors.BMCError(f"Cannot log in to {_describe(login)}: {cause}")
+            raise Retry(reason)
+        raise errors.BMCError(f"Cannot log in to {describe(login)}: {cause}")
 
     def _abandon_handshake(self) -> None:
         """Free the BMC's session slot, of which it may have only four."""
         self.lastpayload = None
         message = struct.pack("<BBxxI", self.rmcptag + 1, 0x0F, self.pendingsessionid)
         self.send_payload(message, constants.payload_types["rakp3"], retry=False)
+
+    def receive(self) -> None:
+        """Take one packet, if there is one."""
+        # Garbage makes pyghmi's parser raise; it counts as a lost packet.
+        with contextlib.suppress(OSError, IndexError, TypeError, ValueError, struct.error):
+            packet = bytearray(self.link.recv(4096))
+            # Once logged in, only signed IPMI 2.0 packets count.
+            if packet[2:4] == b"\xff\x07" and (packet[4] == 6 or not self.logged):
+                self._handle_ipmi_packet(packet)
 
     def _exchange(self, done: Callable[[], object], deadline: float, patience: float) -> None:
         """Take packets until `done`, sending the last one again while it has no answer."""
@@ -147,14 +168,9 @@ class _Session(simplesession.Session):
             give_up = min(deadline, self.last_used + patience)
             resend = self._sent_at + self._wait
             if self._poller.poll(max(0, min(give_up, resend) - now) * 1000) and now < deadline:
-                # Garbage makes pyghmi's parser raise; it counts as a lost packet.
-                with contextlib.suppress(OSError, IndexError, TypeError, ValueError, struct.error):
-                    packet = bytearray(self.link.recv(4096))
-                    # Once logged in, only signed IPMI 2.0 packets count.
-                    if packet[2:4] == b"\xff\x07" and (packet[4] == 6 or not self.logged):
-                        self._handle_ipmi_packet(packet)
+                self.receive()
             elif time.monotonic() >= give_up:
-                raise _Retry
+                raise Retry
             elif time.monotonic() >= resend:
                 self._wait = min(self._wait * 2, _LONGEST_WAIT)
                 self._sent_at = time.monotonic()
@@ -171,7 +187,7 @@ class _Session(simplesession.Session):
         if code in (0x80, 0x81):
             self.onlogon({"error": constants.rmcp_codes[0x0A]})
         if code:
-            raise _Retry(_in_words(*_SET_PRIVILEGE, code))
+            raise Retry(_in_words(*_SET_PRIVILEGE, code))
 
     def request(self, netfn: int, cmd: int, data: Sequence[int], deadline: float, patience: float) -> tuple[int, bytes]:
         """Return the completion code and the data."""
@@ -213,7 +229,7 @@ def _resolve(login: Login, deadline: float) -> list[Any]:
         return found.result(max(0, deadline - time.monotonic()))
     except (OSError, ValueError) as error:
         reason = str(error) or "the resolver did not answer"
-        raise errors.BMCError(f"The name of {_describe(login)} does not resolve: {reason}") from None
+        raise errors.BMCError(f"The name of {describe(login)} does not resolve: {reason}") from None
 
 
 class _BMC:
@@ -223,7 +239,7 @@ class _BMC:
         self.turn = threading.Lock()
         self.callers = 0
         self.answered_at = 0.0
-        self.session: _Session | None = None
+        self.session: Session | None = None
 
     def close(self) -> None:
         if self.session:
@@ -232,7 +248,7 @@ class _BMC:
 
     def request(self, login: Login, netfn: int, cmd: int, data: Sequence[int], deadline: float) -> tuple[int, bytes]:
         if time.monotonic() >= deadline:
-            raise _Retry
+            raise Retry
         session = self.session
         if session and session.credentials == login and time.monotonic() - session.last_used < _STALE_AFTER:
             # A reset must not be sent in two sessions, where the BMC could not tell that it is a
@@ -242,7 +258,7 @@ class _BMC:
             patience = min(_PATIENCE, (deadline - time.monotonic()) / 2)
             try:
                 reply = session.request(*first, deadline, patience)
-            except _Retry:
+            except Retry:
                 session = None
             else:
                 if reply[0] == _NO_PRIVILEGE:
@@ -252,31 +268,31 @@ class _BMC:
         else:
             session = None
         try:
-            session = session or self._log_in(login, deadline)
+            session = session or self.log_in(login, deadline)
             return session.request(netfn, cmd, data, deadline, float("inf"))
         except BaseException:
             self.close()
             raise
 
-    def _log_in(self, login: Login, deadline: float) -> _Session:
+    def log_in(self, login: Login, deadline: float) -> Session:
         addresses = _resolve(login, deadline)
         reason = ""
         for attempt in itertools.count():
             self.close()
             family, kind, _, _, address = addresses[attempt % len(addresses)]
             try:
-                self.session = _Session(login, socket.socket(family, kind))
+                self.session = Session(login, socket.socket(family, kind))
                 self.session.link.setblocking(False)
                 self.session.link.connect(address)
                 self.session.open(deadline, _PATIENCE * (1 + attempt // len(addresses)))
                 return self.session
-            except (_Retry, OSError) as error:
+            except (Retry, OSError) as error:
                 reason = str(error) or reason
             pause = min(0.05 * 2**attempt, _LONGEST_WAIT)
             if time.monotonic() + pause >= deadline:
                 break
             time.sleep(pause)
-        raise errors.BMCError(f"Cannot log in to {_describe(login)}: {reason}") if reason else _Retry
+        raise errors.BMCError(f"Cannot log in to {describe(login)}: {reason}") if reason else Retry
 
 
 # Least recently used first. The lock is never held while waiting for a BMC.
@@ -308,13 +324,13 @@ def command(login: Login, netfn: int, cmd: int, data: Sequence[int] = (), *, tim
     """
     for what, value, limit in (("user name", login.username, 16), ("password", login.password, 20)):
         if len(value.encode()) > limit:
-            raise errors.BMCError(f"The {what} for {_describe(login)} is longer than IPMI's {limit} bytes")
+            raise errors.BMCError(f"The {what} for {describe(login)} is longer than IPMI's {limit} bytes")
     started = time.monotonic()
     deadline = started + timeout
     with _borrow(login) as bmc:
         try:
             if not bmc.turn.acquire(timeout=timeout):
-                raise _Retry
+                raise Retry
             try:
                 for attempt in itertools.count():
                     code, reply = bmc.request(login, netfn, cmd, data, deadline)
@@ -325,19 +341,29 @@ def command(login: Login, netfn: int, cmd: int, data: Sequence[int] = (), *, tim
                     time.sleep(pause)
             finally:
                 bmc.turn.release()
-        except _Retry:
+        except Retry:
             advice = (
                 "it is busy with other requests"
                 if bmc.answered_at > started
                 else "check its address and port, and that IPMI over LAN is enabled"
             )
-            raise errors.BMCError(f"No answer from {_describe(login)} in {timeout:g} s: {advice}") from None
+            raise errors.BMCError(f"No answer from {describe(login)} in {timeout:g} s: {advice}") from None
     if code:
         raise Refused(
-            f"{_describe(login)} refused command {netfn:#04x} {cmd:#04x}: {_in_words(netfn, cmd, code)} ({code:#04x})",
+            f"{describe(login)} refused command {netfn:#04x} {cmd:#04x}: {_in_words(netfn, cmd, code)} ({code:#04x})",
             code,
         )
     return reply
+
+
+def dedicated(login: Login, timeout: float) -> Session:
+    """A session that is shared with nobody. The caller keeps it alive, and closes it."""
+    bmc = _BMC()
+    try:
+        return bmc.log_in(login, time.monotonic() + timeout)
+    except (Retry, errors.BMCError) as error:
+        bmc.close()
+        raise errors.BMCError(str(error) or f"No answer from {describe(login)} in {timeout:g} s") from None
 
 
 def close_idle(seconds: float) -> None:

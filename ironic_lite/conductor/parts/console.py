@@ -1,0 +1,115 @@
+"""Keeps this conductor's consoles in step with the nodes' console_enabled flags."""
+
+import logging
+import threading
+from contextlib import suppress
+from typing import Any
+
+import sqlalchemy as sa
+from futurist import periodics
+
+from ironic_lite import db, errors, notifications
+from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.scheduler import Scheduler
+from ironic_lite.conductor.task import Task
+from ironic_lite.conf import CONF
+from ironic_lite.db.tables.nodes import nodes
+from ironic_lite.drivers.noop import Absent
+from ironic_lite.rpc.ring import Ring
+
+LOG = logging.getLogger(__name__)
+
+_ENABLED = sa.select(nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group).where(nodes.c.console_enabled)
+
+
+class Consoles(Part):
+    def __init__(self, scheduler: Scheduler) -> None:
+        super().__init__(scheduler)
+        # By node, the task that started its console: a deleted node can have no new one.
+        self._started: dict[str, Task] = {}
+        self._lock = threading.Lock()
+        every_beat = periodics.periodic(spacing=CONF.conductor.heartbeat_interval, run_immediately=True)
+        self.sweep = every_beat(lambda: self._sweep())
+
+    @rpc
+    def set_console(self, node_uuid: str, enabled: bool) -> None:
+        with self.leases.exclusive(node_uuid) as task:
+            # A console can be stopped whatever has become of its settings.
+            if enabled or isinstance(task.driver.console, Absent):
+                _validate(task)
+            if enabled != task.node.console_enabled:
+                task.node.last_error = None
+                self._switch(task, "console_set", enabled)
+
+    @rpc
+    def get_console(self, node_uuid: str) -> dict[str, Any]:
+        task = self.leases.shared(node_uuid)
+        if task.node.console_enabled and not self._is_running(node_uuid):
+            with self.leases.exclusive(node_uuid) as task:
+                self._restore(task)
+        enabled = task.node.console_enabled
+        return {"console_enabled": enabled, "console_info": task.driver.console.get_console(task) if enabled else None}
+
+    def _is_running(self, node_uuid: str) -> bool:
+        task = self._started.get(node_uuid)
+        return task is not None and task.driver.console.is_running(task)
+
+    def _restore(self, task: Task) -> None:
+        if task.node.console_enabled and not self._is_running(task.node.uuid):
+            self._switch(task, "console_restore", True)
+
+    def _switch(self, task: Task, action: str, enabled: bool) -> None:
+        with self._lock:
+            self._started.pop(task.node.uuid, None)
+        with task.editing() as node:
+            notifications.emit(node, action, "start")
+        failure = None
+        try:
+            if enabled:
+                _validate(task)
+                task.driver.console.start_console(task)
+            elif task.driver.console:
+                task.driver.console.stop_console(task)
+        except (errors.LeaseLost, *db.DatabaseError):
+            raise
+        except Exception as error:
+            failure = node.scrub(f"The console could not be {'started' if enabled else 'stopped'}: {error}")
+            LOG.error("Node %s: %s", node.label, failure, exc_info=not isinstance(error, errors.Error))
+        running = not enabled if failure else enabled
+        try:
+            with task.editing():
+                node.update({"console_enabled": running, "last_error": failure or node.last_error})
+                node.save()
+                if failure:
+                    node.note("console", failure, "ERROR")
+                notifications.emit(node, action, "error" if failure else "end")
+        finally:
+            # Even if the flag was not stored: the next sweep then stops the console.
+            if running:
+                self._started[node.uuid] = task
+
+    def _sweep(self) -> None:
+        before = dict(self._started)
+        with db.reading() as connection:
+            rows = connection.execute(_ENABLED).all()
+        mine = {row.uuid for row in rows if Ring.current().host_of(*row) == CONF.host}
+        for node_uuid in before.keys() - mine:
+            with self._lock:
+                if self._started.get(node_uuid) is before[node_uuid]:
+                    task = self._started.pop(node_uuid)
+                    task.driver.console.stop_console(task)
+        for node_uuid in mine:
+            if not self._is_running(node_uuid) and not self.scheduler.stopping.is_set():
+                # A node that is locked has its turn in the next sweep.
+                with suppress(errors.NodeLocked, errors.NotFound, errors.LeaseLost):
+                    task = self.leases.acquire(node_uuid)
+                    try:
+                        self._restore(task)
+                        task.release()
+                    finally:
+                        task.abandon()
+
+
+def _validate(task: Task) -> None:
+    task.driver.require("console")
+    task.driver.console.validate(task)

@@ -1,0 +1,100 @@
+"""Reading a BMC's sensors. pyghmi decodes the records; fetching them is done here, within a deadline."""
+
+import struct
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import SimpleNamespace
+from typing import Any
+
+from ironic_lite import errors
+from ironic_lite.drivers.ipmi.session import Refused
+
+Send = Callable[[int, int, Sequence[int]], bytes]
+
+# The API waits 60 s for a conductor.
+TIMEOUT = 45
+_RESERVE, _GET_RECORD, _GET_READING = (0x0A, 0x22), (0x0A, 0x23), (0x04, 0x2D)
+_RESERVATION_LOST, _TOO_LONG = 0xC5, 0xCA
+_HEADER, _LAST_RECORD = 5, 0xFFFF
+_FULL_OR_COMPACT = (b"\x51\x01", b"\x51\x02")
+# Sensors of other controllers could be reached only by bridging.
+_BMC = 0x20
+_HEALTH = ((4, "failed"), (2, "critical"), (1, "warning"), (0, "ok"))
+
+
+def within_time(send: Send) -> Send:
+    deadline = time.monotonic() + TIMEOUT
+
+    def limited(netfn: int, command: int, data: Sequence[int]) -> bytes:
+        if time.monotonic() > deadline:
+            raise errors.BMCError(f"The BMC did not give all its sensors within {TIMEOUT} s.")
+        return send(netfn, command, data)
+
+    return limited
+
+
+def fetch_records(send: Send) -> Iterator[bytes]:
+    """The sensor data repository, in pieces: few BMCs can send a record whole."""
+    reservation, piece = send(*_RESERVE, ())[:2], 32
+    number, seen = 0, {_LAST_RECORD}
+    while number not in seen:
+        seen.add(number)
+        record = b""
+        while missing := _HEADER + (record[4] if len(record) >= _HEADER else 0) - len(record):
+            size = min(missing, piece)
+            try:
+                reply = send(*_GET_RECORD, reservation + struct.pack("<HBB", number, len(record) & 0xFF, size))
+            except Refused as refusal:
+                if refusal.code == _RESERVATION_LOST:
+                    reservation, record = send(*_RESERVE, ())[:2], b""
+                elif refusal.code == _TOO_LONG and piece > 1:
+                    piece //= 2
+                else:
+                    raise
+                continue
+            if len(reply) <= 2:
+                raise errors.BMCError(f"The BMC sent nothing for its sensor record {number}.")
+            record += reply[2 : 2 + size]
+        yield record
+        number = int.from_bytes(reply[:2], "little")
+
+
+def split_records(dump: bytes) -> Iterator[bytes]:
+    while len(dump) >= _HEADER:
+        size = _HEADER + dump[4]
+        yield dump[:size]
+        dump = dump[size:]
+
+
+def read(records: Iterable[bytes], send: Send) -> dict[str, dict[str, Any]]:
+    from pyghmi.ipmi import sdr
+    from pyghmi.ipmi.private import constants
+
+    # For the factors of a sensor that is not linear.
+    asker = SimpleNamespace(
+        raw_command=lambda netfn, command, data: {"data": send(netfn, command, [int(byte) & 0xFF for byte in data])}
+    )
+    found: dict[str, dict[str, Any]] = {}
+    for record in records:
+        if record[2:4] not in _FULL_OR_COMPACT:
+            continue
+        try:
+            entry = sdr.SDREntry(bytearray(record), constants)
+        except (LookupError, ValueError):
+            # One malformed record must not hide the others.
+            continue
+        if entry.sensor_owner != _BMC or entry.sensor_lun:
+            continue
+        shown = {"value": None, "units": entry.unit_suffix.strip() or None, "health": None, "states": []}
+        try:
+            reading = entry.decode_sensor_reading(asker, send(*_GET_READING, [entry.sensor_number]).ljust(3, b"\0"))
+        except (Refused, ArithmeticError, LookupError, ValueError, NotImplementedError):
+            # An empty socket, say: the sensor is listed without a reading.
+            reading = None
+        if reading and not reading.unavailable:
+            shown["value"] = None if reading.value is None else round(reading.value, 3)
+            shown["health"] = next(word for level, word in _HEALTH if reading.health >= level)
+            shown["states"] = reading.states
+        of_type, name = found.setdefault(entry.sensor_type, {}), entry.name.strip("\0 ")
+        of_type[f"{name} ({entry.sensor_number:#04x})" if name in of_type else name] = shown
+    return found
