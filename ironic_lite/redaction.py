@@ -1,5 +1,6 @@
 """The one redactor: for replies, logs, error text and notifications."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,33 +10,51 @@ MASK = "******"
 
 # A key that contains one of these holds a secret.
 _SECRET_WORDS = (
-    "passw|passphrase|secret|token|credential|community|authorization|configdrive|image_url"
-    "|(?:kg|priv|private|auth|api|access|encryption|ssh)_?key"
+    "passw|passphrase|pass(?<![a-z]pass)(?![a-z])|pwd|secret|token|credential|community|authorization|configdrive"
+    "|image_url|(?:kg|priv|private|auth|api|access|encryption|ssh)[_-]?key"
 )
-_SECRET_KEY = re.compile(_SECRET_WORDS, re.IGNORECASE)
-_SUSPECT = re.compile(rf"{_SECRET_WORDS}|@|sig", re.IGNORECASE)
-_URL_USER = re.compile(r"(?<=://)([^/\s:@]*:)?[^/\s]*@")
+_FLAGS = re.IGNORECASE | re.ASCII
+_SECRET_KEY = re.compile(_SECRET_WORDS, _FLAGS)
+# Whatever is masked contains one of these. Looking for them is many times quicker than any pattern.
+_HINTS = (
+    *("@", "pass", "pwd", "key", "secret", "token", "sig"),
+    *("credential", "community", "authorization", "configdrive", "image_url"),
+)
+
+# Each keeps its first group and masks the rest. Every repeat is bounded, or consumes what it scans.
+_FORMS = (
+    # A URL's password with a bare "/" in it, but not a port and a path.
+    re.compile(r'(://[^/\s:@"\[]*+:)(?!\d*+/)[^\s@"]{1,128}+(?=@)'),
+    re.compile(r'(://(?:[^/\s:@"]*+:)?+)[^/\s"]*(?=@)'),
+    re.compile(r"(authorization: ?(?:basic|bearer) |x-(?:auth|subject)-token: ?)[\w+/=.~-]++", _FLAGS),
+    re.compile(r"(PRIVATE KEY-----)(?:\s|\\n)[\w\s+/=\\]{16,}+"),
+)
 _ASSIGNMENT = re.compile(
-    rf"""((?:{_SECRET_WORDS}|signature|_sig)[\w-]{{0,40}}(?:=|["']\s*:\s*))("(?:[^"\\]|\\.)*"|'[^']*'|[^\s&,;"']+)""",
-    re.IGNORECASE,
+    rf"""((?:(?:{_SECRET_WORDS}|signature)[\w-]{{0,40}}+|[_?&]sig)
+         (?:=|\\?["'](?:,\s?["']value["'])?\s*+:\s*+(?!null|true|false|None|True|False)))
+        (?:(")(?:[^"\\]|\\.)*+|(')(?:[^'\\]|\\.)*+|(\\")(?:[^\\]|\\[^"])*+|[^\s&,;"']++)""",
+    _FLAGS | re.VERBOSE,
 )
 _SHORTEST_LITERAL = 4
 
 
 def suspect(text: str) -> bool:
     """False if `text`, which may be JSON, certainly has nothing to mask."""
-    return _SUSPECT.search(text) is not None
+    return any(map(text.lower().__contains__, _HINTS))
 
 
 def text(message: str, *context: Any) -> str:
     """Mask secrets in free text: by their form, and wherever one that `context` holds is quoted."""
-    for secret in sorted(set(_secrets(context)), key=len, reverse=True):
-        if len(secret) >= _SHORTEST_LITERAL:
+    if context:
+        known = {secret for secret in _secrets(context) if _SHORTEST_LITERAL <= len(secret) <= len(message)}
+        spellings = {form for secret in known for form in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1])}
+        for secret in sorted(spellings, key=len, reverse=True):
             message = message.replace(secret, MASK)
     if not suspect(message):
         return message
-    message = _URL_USER.sub(rf"\1{MASK}@", message)
-    return _ASSIGNMENT.sub(rf"\1{MASK}", message)
+    for form in _FORMS:
+        message = form.sub(rf"\1{MASK}", message)
+    return _ASSIGNMENT.sub(rf"\1\2\3\4{MASK}", message)
 
 
 def data(value: Any) -> Any:

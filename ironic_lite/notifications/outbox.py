@@ -2,68 +2,104 @@
 
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import sqlalchemy as sa
 from oslo_context import context
 
 from ironic_lite import clock, db, errors
 from ironic_lite.conf import CONF
+from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.db.tables.outbox import outbox
-from ironic_lite.notifications import payloads
+from ironic_lite.notifications import bus, feed, payloads
 from ironic_lite.objects import Node, Record
 
 API = "ironic-api"
 CONDUCTOR = "ironic-conductor"
 
+Event = dict[str, Any]
+
 _INSERT = outbox.insert()
+_TENANTS = sa.select(nodes.c.owner, nodes.c.lessee).where(nodes.c.uuid == sa.bindparam("uuid"))
 
 
 def emit(record: Record, action: str, status: str, *, service: str = CONDUCTOR, **extras: Any) -> None:
     """Write baremetal.<resource>.<action>.<status>, in the open transaction if there is one."""
-    _write([_event(record, action, status, service, extras)])
+    events = [_event(record, action, status, service, extras)]
+    with ExitStack() as stack:
+        try:
+            connection = stack.enter_context(db.writing())
+        except db.DatabaseError:
+            # No transaction was open, so no change is undone.
+            if status not in ("start", "error"):
+                raise
+            bus.send_unstored(events)
+        else:
+            _write(connection, record, events)
 
 
 @contextmanager
-def change(action: str, *, service: str = API) -> Iterator[Callable[[Record], None]]:
+def change(action: str, *, service: str = API, about: Record | None = None) -> Iterator[Callable[[Record], None]]:
     """A transaction that is reported by `start` and `end`, or by `start` and `error`.
 
     Call the function that it yields with the record, as it is meant to become, before writing it.
     Both events are written together, so that a change costs one commit.
+    `about` is the record to report if the database fails before that call.
     """
-    started: list[tuple[Record, dict[str, Any]]] = []
+    started: list[tuple[Record, Event]] = []
 
     def start(record: Record) -> None:
         started.append((record, _event(record, action, "start", service, {})))
 
     try:
-        with db.writing():
+        with db.writing() as connection:
             yield start
             for record, event in started:
-                _write([event, _event(record, action, "end", service, {})])
-    except (errors.Error, *db.DatabaseError):
+                _write(connection, record, [event, _event(record, action, "end", service, {})])
+    except errors.NodeLocked:
+        # Nothing has begun: the caller waits for the lock and tries again.
+        raise
+    except Exception as error:
+        if about and not started and isinstance(error, db.DatabaseError):
+            start(about)
         for record, event in started:
-            _write([event, _event(record, action, "error", service, {})])
+            _report_failure(record, [event, _event(record, action, "error", service, {})])
         raise
 
 
-def _event(record: Record, action: str, status: str, service: str, extras: dict[str, Any]) -> dict[str, Any]:
+def _report_failure(record: Record, events: list[Event]) -> None:
+    try:
+        with db.writing() as connection:
+            _write(connection, record, events, failed=True)
+    except db.DatabaseError:
+        bus.send_unstored(events)
+
+
+def _event(record: Record, action: str, status: str, service: str, extras: dict[str, Any]) -> Event:
     resource, payload = payloads.for_event(record, action)
     caller = context.get_current()
+    priority = "ERROR" if status == "error" else "INFO"
     return {
         "created_at": clock.now(),
         "message_id": str(uuid.uuid4()),
         "event_type": f"baremetal.{resource}.{action}.{status}",
-        "priority": "ERROR" if status == "error" else "INFO",
+        "priority": priority,
         "publisher_id": f"{service}.{CONF.host}",
         "request_id": caller and caller.request_id,
-        "node_uuid": record.uuid if isinstance(record, Node) else getattr(record, "node_uuid", None),
-        "owner": getattr(record, "owner", None),
-        "lessee": getattr(record, "lessee", None),
         "payload": payload.primitive(record, extras),
+        "for_bus": bus.takes(priority),
     }
 
 
-def _write(events: list[dict[str, Any]]) -> None:
-    with db.writing() as connection:
-        connection.execute(_INSERT, events)
+def _write(connection: sa.Connection, record: Record, events: list[Event], *, failed: bool = False) -> None:
+    node_uuid = record.uuid if isinstance(record, Node) else getattr(record, "node_uuid", None)
+    # A change that failed has given the node to nobody, so the stored tenants count.
+    if isinstance(record, Node) and not (failed and record.id):
+        owner, lessee = record.owner, record.lessee
+    else:
+        owner, lessee = (node_uuid and connection.execute(_TENANTS, {"uuid": node_uuid}).first()) or (None, None)
+    connection.execute(
+        _INSERT, [event | {"node_uuid": node_uuid, "owner": owner, "lessee": lessee} for event in events]
+    )
+    db.after_commit(feed.COMMITS.announce)

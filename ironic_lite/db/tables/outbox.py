@@ -17,5 +17,16 @@ outbox = table(
     Column("owner", NAME),
     Column("lessee", NAME),
     json("payload"),
+    # Given after the commit, because ids do not commit in order. Unused on SQLite, where they do.
+    Column("sequence", COUNTER, unique=True, index=True),
+    Column("for_bus", sa.Boolean()),
     sqlite_autoincrement=True,
+)
+
+# One row: the conductor that sends events to the bus, and the sequence number up to which none is owed.
+relay = table(
+    "outbox_relay",
+    Column("id", sa.Integer(), primary_key=True, autoincrement=False),
+    Column("holder", NAME),
+    Column("delivered", COUNTER, nullable=False),
 )

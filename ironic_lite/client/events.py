@@ -1,0 +1,49 @@
+"""Following the event feed across broken connections."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import requests
+
+from ironic_lite import errors
+from ironic_lite.client.connection import Connection
+
+# The service writes every second.
+_LONGEST_SILENCE = 30
+
+
+def follow(connection: Connection, query: dict[str, Any], tell: Callable[[str], None]) -> Iterator[dict[str, Any]]:
+    """Each event once, for ever. `tell` hears of the connection's state. Only the first attempt must succeed."""
+    headers, back_off, connected = {"Accept": "text/event-stream"}, 0.0, False
+    while True:
+        try:
+            with connection.request(
+                "GET", "/notifications", params=query, headers=headers, stream=True, timeout=_LONGEST_SILENCE
+            ) as response:
+                if not response.headers.get("Content-Type", "").startswith(headers["Accept"]):
+                    raise errors.Error(f"{connection.label} has no event stream. Is it ironic-lite?")
+                for frame in _frames(response):
+                    if back_off or not connected:
+                        tell(f"Watching {connection.label}")
+                    back_off, connected = 0.0, True
+                    headers["Last-Event-ID"] = frame["id"]
+                    if "data" in frame:
+                        yield json.loads(frame["data"])
+        except (errors.Unavailable, requests.RequestException) as error:
+            if not connected:
+                raise errors.Unavailable(str(error)) from None
+            if not back_off:
+                tell("The connection is lost; trying again")
+            back_off = min(back_off * 2 or 0.1, 2)
+        time.sleep(back_off)
+
+
+def _frames(response: requests.Response) -> Iterator[dict[str, str]]:
+    """Whole frames only: a connection can break in the middle of one."""
+    pending = b""
+    for chunk in response.iter_content(None):
+        *whole, pending = (pending + chunk).split(b"\n\n")
+        for frame in whole:
+            yield dict(line.split(": ", 1) for line in frame.decode().split("\n"))

@@ -1,0 +1,48 @@
+"""`ironic-lite watch`: print notifications as they happen."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from ironic_lite import errors
+from ironic_lite.client import connection, events
+
+
+def _describe(event: dict[str, Any]) -> str:
+    data = event["payload"]["ironic_object.data"]
+    detail = ""
+    if "previous_provision_state" in data:
+        detail = f"{data['previous_provision_state']} -> {data['provision_state']}"
+    elif "to_power" in data:
+        detail = data["to_power"]
+    elif "from_power" in data:
+        detail = f"{data['from_power']} -> {data['power_state']}"
+    if detail and event["priority"] == "ERROR" and data.get("last_error"):
+        detail += f": {data['last_error']}"
+    subject = data.get("name") or data.get("address") or data["uuid"]
+    kind = event["event_type"].removeprefix("baremetal.")
+    line = f"{event['sequence']:>6}  {event['timestamp'][:19]}  {kind:28}  {subject}  {detail}".rstrip()
+    # An error may quote a BMC or an agent, which must not drive the terminal.
+    return "".join(character if character.isprintable() else " " for character in line)
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="ironic-lite watch", description="Print notifications. Times are UTC.")
+    connection.add_arguments(parser)
+    parser.add_argument("--node", help="only this node, by name or UUID, and what belongs to it")
+    parser.add_argument("--event-type", metavar="TYPES", help="only these, with commas; as in '*.error'")
+    parser.add_argument("--after", metavar="SEQUENCE", help="begin after this event; default: now")
+    parser.add_argument("--json", action="store_true", help="print each whole notification on a line")
+    options = parser.parse_args(arguments)
+    query = {"node": options.node, "event_type": options.event_type, "after": options.after}
+    try:
+        for event in events.follow(connection.connect(options), query, lambda news: print(news, file=sys.stderr)):
+            print(json.dumps(event) if options.json else _describe(event), flush=True)
+    except errors.Error as error:
+        sys.exit(f"ironic-lite: {error}")
+    except (KeyboardInterrupt, BrokenPipeError):
+        # Python would flush the broken pipe once more on its way out.
+        os._exit(0)
