@@ -1,0 +1,188 @@
+"""Private RabbitMQ, MariaDB and PostgreSQL servers on loopback, from Debian's programs.
+
+    with RabbitMQ() as broker:
+        broker.url; broker.stop(); broker.start(); broker.kill()
+
+Data and port stay the same across `start`s.
+"""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import amqp
+import sqlalchemy as sa
+
+from tests.programs import require
+from tests.service import eventually, free_port
+
+
+class Peer:
+    programs = ()
+    stop_signal = signal.SIGTERM
+    not_ready = ()  # what `probe` raises until the server is up
+
+    def __init__(self):
+        require(*self.programs)
+        self.port = free_port()
+        self.process = None
+        self.env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"}
+
+    def __enter__(self):
+        # Not pytest's directory: PostgreSQL refuses root, and no other user can enter that one.
+        self.directory = Path(tempfile.mkdtemp(prefix="peer-"))
+        self.env["HOME"] = str(self.directory)
+        self._account = {}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.directory, nobody.pw_uid, nobody.pw_gid)
+            self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        try:
+            self.prepare()
+            return self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *_):
+        self.kill()
+        shutil.rmtree(self.directory, ignore_errors=True)
+
+    @property
+    def log(self):
+        return (self.directory / "log").read_text(errors="replace")
+
+    def spawn(self, *command):
+        with (self.directory / "log").open("a") as log:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            return subprocess.Popen(command, cwd=self.directory, env=self.env, **streams, **self._account)
+
+    def run(self, *command):
+        assert self.spawn(*command).wait() == 0, self.log
+
+    def start(self):
+        def is_ready():
+            assert self.process.poll() is None, self.log
+            with suppress(*self.not_ready):
+                self.probe()
+                return True
+
+        self.process = self.spawn(*self.command())
+        eventually(is_ready, 120, lambda: self.log)
+        return self
+
+    def stop(self):
+        """A clean shutdown."""
+        self.process.send_signal(self.stop_signal)
+        self.process.wait(120)
+
+    def kill(self):
+        """A crash."""
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+class RabbitMQ(Peer):
+    """It has its own port mapper and Erlang cookie."""
+
+    programs = ("/usr/lib/rabbitmq/bin/rabbitmq-server", "epmd")
+    not_ready = (OSError, amqp.exceptions.AMQPError)
+    _mapper = None
+
+    @property
+    def url(self):
+        return f"rabbit://guest:guest@127.0.0.1:{self.port}/"
+
+    def prepare(self):
+        (self.directory / "rabbitmq.conf").write_text(f"listeners.tcp.1 = 127.0.0.1:{self.port}\n")
+        (self.directory / "plugins").write_text("[].\n")
+        files = {
+            "CONF_ENV_FILE": "env.conf",
+            "CONFIG_FILE": "rabbitmq.conf",
+            "ADVANCED_CONFIG_FILE": "advanced.config",
+            "ENABLED_PLUGINS_FILE": "plugins",
+            "MNESIA_BASE": "data",
+            "LOG_BASE": "logs",
+        }
+        self.env |= {f"RABBITMQ_{name}": str(self.directory / file) for name, file in files.items()} | {
+            "ERL_EPMD_ADDRESS": "127.0.0.1",
+            "ERL_EPMD_PORT": str(free_port()),
+            "RABBITMQ_NODENAME": f"peer{self.port}@localhost",
+            "RABBITMQ_DIST_PORT": str(free_port()),
+            "RABBITMQ_LOGS": "-",
+            # For every Erlang machine that the broker starts: loopback only, no daemon, no busy waiting.
+            "ERL_AFLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} "
+            "+S 1 +sbwt none +sbwtdcpu none +sbwtdio none",
+            # The script then becomes the broker, so that signals reach it.
+            "RUNNING_UNDER_SYSTEMD": "true",
+        }
+        self._mapper = self.spawn("epmd")
+
+    def __exit__(self, *_):
+        super().__exit__()
+        if self._mapper:
+            self._mapper.kill()
+            self._mapper.wait()
+
+    def command(self):
+        return self.programs[:1]
+
+    def probe(self):
+        with amqp.Connection(f"127.0.0.1:{self.port}", connect_timeout=5) as connection:
+            connection.channel()
+
+
+class Database(Peer):
+    not_ready = (sa.exc.OperationalError,)
+
+    def connect(self):
+        return sa.create_engine(self.url, poolclass=sa.NullPool).connect()
+
+    def probe(self):
+        self.connect().close()
+
+
+class MariaDB(Database):
+    programs = ("mariadbd", "mariadb-install-db")
+
+    @property
+    def url(self):
+        return f"mysql+pymysql://root@127.0.0.1:{self.port}/test"
+
+    def _options(self):
+        return ("--no-defaults", f"--datadir={self.directory}/data", "--innodb-log-file-size=16M")
+
+    def prepare(self):
+        self.run("mariadb-install-db", *self._options(), "--auth-root-authentication-method=normal")
+
+    def command(self):
+        address = ("--bind-address=127.0.0.1", f"--port={self.port}", f"--socket={self.directory}/socket")
+        return ("mariadbd", *self._options(), *address, "--max-connections=500")
+
+
+class PostgreSQL(Database):
+    _BIN = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: float(path.parent.name), default=Path())
+    programs = (str(_BIN / "postgres"), str(_BIN / "initdb"))
+    stop_signal = signal.SIGINT  # SIGTERM would wait for the clients to leave
+
+    @property
+    def url(self):
+        return f"postgresql+psycopg://postgres@127.0.0.1:{self.port}/postgres"
+
+    def prepare(self):
+        self.run(self.programs[1], "--pgdata=data", "--username=postgres", "--auth=trust", "--no-sync")
+
+    def command(self):
+        return (self.programs[0], "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-N", "300")
+
+    def kill(self):
+        """PostgreSQL's own crash: SIGKILL would leave the backends serving their clients."""
+        if self.process:
+            self.process.send_signal(signal.SIGQUIT)
+            self.process.wait()
