@@ -52,7 +52,7 @@ def crashed(tmp_path_factory):
         site.service.kill()
         for gate in gates:
             gate.set()
-        eventually(lambda: any("write_image" in line or "failed" in line for line in servers["writing"].console[-1:]))
+        eventually(lambda: any("execute_deploy_step failed" in line for line in list(servers["writing"].console)))
         servers["posting"].options.boot_delay = 0
         site.service.options["fake"] = {}
         site.service.start()

@@ -22,10 +22,11 @@ def complaint(directory, **options):
 def test_it_needs_no_configuration(tmp_path):
     """In namespaces of its own, where the default port is free and the default state path is empty."""
     require("unshare", "ip")
+    fetch = 'import urllib.request as web; print(web.urlopen("http://127.0.0.1:6385/v1/drivers").read())'
     script = f"""
         ip link set lo up; mount -t tmpfs none /var/lib
         {BIN}/ironic-lite serve & service=$!
-        until {sys.executable} -c 'import urllib.request as web; print(web.urlopen("http://127.0.0.1:6385/v1/drivers").read())' 2>/dev/null
+        until {sys.executable} -c '{fetch}' 2>/dev/null
         do kill -0 $service || exit 9; sleep 0.2; done
         ss -Hltn; stat -c '%a %n' /var/lib/ironic-lite /var/lib/ironic-lite/ironic-lite.db
         kill $service; wait $service
