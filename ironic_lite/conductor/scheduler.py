@@ -10,7 +10,7 @@ from datetime import datetime
 import futurist
 import sqlalchemy as sa
 
-from ironic_lite import clock, db, errors
+from ironic_lite import clock, db, errors, states
 from ironic_lite.conductor import engine, power_requests
 from ironic_lite.conductor.task import Leases, Task
 from ironic_lite.conf import CONF
@@ -40,6 +40,7 @@ class Scheduler:
         self._timer = threading.Condition()
         self._next_tick = clock.now()
         self._woken: set[str] = set()
+        self._peers: set[str] | None = None
 
     def start(self) -> None:
         threading.Thread(target=self._keep_time, name="scheduler", daemon=True).start()
@@ -99,10 +100,20 @@ class Scheduler:
                         break
                 self._next_tick = clock.after(_IDLE_TICK)
             try:
+                self._notice_departures()
                 self._wake_due_nodes()
             except Exception as error:
                 LOG.warning("Due nodes could not be woken: %s", error)
             time.sleep(_SHORTEST_TICK)
+
+    def _notice_departures(self) -> None:
+        """Servers that were booting from a conductor that has gone, or from this one's last run, wait in vain."""
+        peers = set(Ring.current().alive)
+        if self._peers is None or self._peers - peers:
+            with db.writing() as connection:
+                waiting = nodes.c.provision_state.in_(sorted(states.WAITING))
+                connection.execute(nodes.update().where(waiting).values(wake_at=clock.now()))
+        self._peers = peers
 
     def _wake_due_nodes(self) -> None:
         now = {"now": clock.now()}
