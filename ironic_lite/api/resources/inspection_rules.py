@@ -1,0 +1,59 @@
+from typing import Any
+
+import orjson
+
+from ironic_lite import errors, notifications, rules
+from ironic_lite.api import values
+from ironic_lite.api.collection import Collection
+from ironic_lite.api.fields import IDENTITY, Field, Write
+from ironic_lite.api.request import Request
+from ironic_lite.api.routing import Route
+from ironic_lite.objects.inspection_rules import InspectionRule
+
+
+def _clauses(name: str, schema: dict[str, Any], required: bool = False) -> Field:
+    def unless_sensitive(request: Request, row: dict[str, Any]) -> Any:
+        if row["sensitive"]:
+            return None
+        # A list's rows hold JSON as text.
+        return orjson.Fragment(row[name]) if isinstance(row[name], str) else row[name]
+
+    reads = (name, "sensitive")
+    return Field(
+        name, values.Kind(schema), write=Write.ALWAYS, required=required, compute=unless_sensitive, reads=reads
+    )
+
+
+class InspectionRules(Collection):
+    record = InspectionRule
+    path = "/inspection_rules"
+    key = "inspection_rules"
+    rule = "inspection_rule"
+    since = 96
+    fields = (
+        *IDENTITY,
+        Field("description", values.TEXT, write=Write.ALWAYS, brief=True),
+        Field("priority", values.integer(0, 9999), write=Write.ALWAYS, brief=True),
+        Field("phase", values.one_of("main"), write=Write.ALWAYS, brief=True, filter_since=96),
+        Field("sensitive", values.BOOLEAN, write=Write.ALWAYS),
+        _clauses("conditions", rules.CONDITIONS_SCHEMA),
+        _clauses("actions", rules.ACTIONS_SCHEMA, required=True),
+    )
+
+    def check(self, request: Request, record: InspectionRule, changed: set[str]) -> None:
+        if record.stored("sensitive") and not record.sensitive:
+            raise errors.Invalid("A sensitive inspection rule stays sensitive. Delete it and create another.")
+        rules.check(record.conditions, record.actions)
+
+    def delete_all(self, request: Request) -> None:
+        with notifications.change("delete") as start:
+            for rule in InspectionRule.find(lock=True):
+                start(rule)
+                rule.delete()
+
+
+_RULES = InspectionRules()
+ROUTES = [
+    *_RULES.routes(detail_path=False, too_old_to_write=errors.MethodNotAllowed),
+    Route("DELETE", _RULES.path, _RULES.delete_all, "inspection_rule:delete", 204, 96, errors.MethodNotAllowed),
+]
