@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import webob
-from webob.byterange import Range
 
 from ironic_lite import db, errors, identifiers, images
 from ironic_lite.drivers.boot import ipxe
@@ -18,6 +17,7 @@ LOG = logging.getLogger(__name__)
 
 _IMAGE = re.compile(r"/images/([^/]+)/[^/]+")
 _SCRIPT = re.compile(r"/boot/([^/]+)\.ipxe")
+_RANGE = re.compile(r"bytes=([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 _TEXT = [("content-type", "text/plain; charset=utf-8")]
 
 
@@ -71,14 +71,25 @@ def _script_or_retry(mac: str) -> str:
         return ipxe.retry_script()
 
 
+def _wanted_span(header: str, size: int) -> tuple[int, int] | None:
+    """None, for the whole file, unless it is one sound range. WebOb fails on "bytes=-" and misreads "bytes=-0"."""
+    match = _RANGE.fullmatch(header)
+    first, last = match.groups() if match else ("", "")
+    if not first:
+        return (max(size - int(last), 0), size) if last else None
+    if not last:
+        return int(first), size
+    return (int(first), min(int(last) + 1, size)) if int(first) <= int(last) else None
+
+
 def _send_image(scope: Any, protocol: Any, grant: str) -> None:
     path = images.shared_cache().open_grant(grant)
     size = path.stat().st_size
     headers = [("content-type", "application/octet-stream"), ("accept-ranges", "bytes")]
     status, span = 200, (0, size)
-    if wanted := Range.parse(scope.headers.get("range")):
-        status, span = 206, wanted.range_for_length(size)
-        if span is None:
+    if wanted := _wanted_span(scope.headers.get("range") or "", size):
+        status, span = 206, wanted
+        if span[0] >= span[1]:
             protocol.response_empty(416, [("content-range", f"bytes */{size}")])
             return
         headers.append(("content-range", f"bytes {span[0]}-{span[1] - 1}/{size}"))

@@ -173,8 +173,13 @@ class Cache:
     def open_grant(self, token: str) -> Path:
         return self._store.open_grant(token)
 
-    def expires_at(self, image: Image) -> datetime:
-        return datetime.fromtimestamp(self._store.expiry(image.digest), UTC)
+    def renew(self, image: Image) -> None:
+        """Reset the image's age, which a request that reuses a recent result does not."""
+        self._store.use(image.digest)
+
+    def expires_at(self, digest: str) -> datetime | None:
+        """When the image with this digest expires, or None if it is gone."""
+        return datetime.fromtimestamp(self._store.expiry(digest), UTC) if self._store.blob(digest).exists() else None
 
     def evict(self) -> None:
         with self._lock:

@@ -1,5 +1,6 @@
 """Where an image comes from, and what can be checked without fetching it."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass
@@ -30,6 +31,11 @@ class Source:
     def glance_id(self) -> str | None:
         match = _GLANCE.fullmatch(self.href.strip())
         return match[1].lower() if match else None
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for every spelling of one image's location, and free of its credentials."""
+        return hashlib.sha256((self.glance_id or self.href.strip()).encode()).hexdigest()
 
     @property
     def sums_url(self) -> str | None:
@@ -82,8 +88,8 @@ def redact(url: str) -> str:
     url = url.strip()[:MAX_URL_LENGTH]
     if is_local(url):
         return url
-    # A password typed with a bare slash or question mark makes the URL invalid, but is still secret.
-    login = r"(?<=//)[^/?#]*@" if is_web(url) else r"(?<=//).*@"
+    # A password typed with a bare slash or question mark, or no scheme, makes the URL invalid, but is still secret.
+    login = r"(?<=//)[^/?#]*@" if is_web(url) else r"(?:(?<=//)|^(?!.*//.*@)).*@"
     return re.split(r"[?#]", re.sub(login, "", url, count=1))[0]
 
 

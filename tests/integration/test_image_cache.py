@@ -205,7 +205,7 @@ def test_eviction_by_age_is_put_off_by_asking_again(site):
     image = site.get(source)
     site.now += 900
     site.get(source)
-    assert site.cache.expires_at(image).timestamp() == pytest.approx(site.now + 1000, abs=0.01)
+    assert site.cache.expires_at(image.digest).timestamp() == pytest.approx(site.now + 1000, abs=0.01)
     site.now += 999
     site.cache.evict()
     assert image.path.exists()

@@ -1,0 +1,230 @@
+"""Aggregates of conductors, and pre-caching on them. Bodies and status codes are Nova's."""
+
+import contextlib
+import re
+from collections.abc import Callable
+from typing import Any
+
+import pecan
+from oslo_utils import versionutils
+
+from ironic_lite import clock, db, errors, identifiers, images, notifications, schemas
+from ironic_lite.api import values
+from ironic_lite.api.request import Request
+from ironic_lite.api.routing import Param, Route
+from ironic_lite.db import conductors
+from ironic_lite.objects.aggregates import (
+    CACHED,
+    DOWNLOADING,
+    FAILED,
+    QUEUED,
+    RPC_VERSION,
+    Aggregate,
+    PrecachedImage,
+    PrecacheRequest,
+)
+from ironic_lite.rpc import client
+
+MOST_IMAGES = 100
+_ALL = {"id": 0, "uuid": "00000000-0000-0000-0000-000000000000", "name": "all"}
+_NUMBER = re.compile(r"[0-9]{1,18}")
+
+
+def _load(identifier: str) -> Aggregate:
+    key: dict[str, Any] = {"name": identifier}
+    if _NUMBER.fullmatch(identifier):
+        key = {"id": int(identifier)}
+    elif uuid := identifiers.uuid_or_none(identifier):
+        key = {"uuid": uuid}
+    if key.items() <= _ALL.items():
+        return Aggregate.new(**_ALL, hosts=[known.hostname for known in conductors.everyone()])
+    return Aggregate.get(**key)
+
+
+def _render(aggregate: Aggregate, without: tuple[str, ...] = ()) -> dict[str, Any]:
+    zone = aggregate.availability_zone
+    shown = aggregate.values() | {
+        "metadata": {"availability_zone": zone} if zone else {},
+        "deleted": False,
+        "deleted_at": None,
+    }
+    # Nova's times have no zone.
+    shown |= {name: shown[name] and shown[name].isoformat() for name in ("created_at", "updated_at")}
+    return {name: value for name, value in shown.items() if name not in without}
+
+
+def _settings(request: Request) -> dict[str, Any]:
+    given = request.payload["aggregate"]
+    settings = {key: value and values.TEXT.parse(value.strip(), key) for key, value in given.items()}
+    if (name := settings.get("name")) is not None:
+        if name == _ALL["name"]:
+            raise errors.Conflict('The host aggregate "all" is built in.')
+        # In a path, each of these would be taken for something else.
+        if re.fullmatch(r"[0-9]*|\.\.?|.*/.*|.*\.json", name) or identifiers.uuid_or_none(name):
+            raise errors.Invalid(
+                'The name of an aggregate must not be blank, a number, a UUID, "." or "..", '
+                'contain "/", or end in ".json".'
+            )
+        if not name.isprintable():
+            raise errors.Invalid("The name of an aggregate must be one line of printable text.")
+    return settings
+
+
+def _change(identifier: str, action: str, change: Callable[[Aggregate], None]) -> dict[str, Any]:
+    found = _load(identifier)
+    if found.id == _ALL["id"]:
+        raise errors.Invalid('The host aggregate "all" is built in, and always holds every conductor.')
+    with notifications.change(action) as start:
+        aggregate = Aggregate.get(uuid=found.uuid, lock=True)
+        change(aggregate)
+        start(aggregate)
+        (aggregate.delete if action == "delete" else aggregate.save)()
+    return {"aggregate": _render(aggregate)}
+
+
+def index(request: Request) -> dict[str, Any]:
+    return {"aggregates": [_render(aggregate) for aggregate in Aggregate.find()]}
+
+
+def show(request: Request, identifier: str) -> dict[str, Any]:
+    return {"aggregate": _render(_load(identifier))}
+
+
+def create(request: Request) -> dict[str, Any]:
+    aggregate = Aggregate.new(**_settings(request))
+    with notifications.change("create") as start:
+        start(aggregate)
+        aggregate.create()
+    return {"aggregate": _render(aggregate, without=("hosts", "metadata"))}
+
+
+def update(request: Request, identifier: str) -> dict[str, Any]:
+    return _change(identifier, "update", lambda aggregate: aggregate.update(_settings(request)))
+
+
+def delete(request: Request, identifier: str) -> pecan.Response:
+    def require_empty(aggregate: Aggregate) -> None:
+        if aggregate.hosts:
+            raise errors.Invalid(f"The host aggregate {aggregate.name} still has hosts. Remove them first.")
+
+    _change(identifier, "delete", require_empty)
+    return pecan.Response(status=200, headerlist=[("Content-Length", "0")])
+
+
+def act(request: Request, identifier: str) -> dict[str, Any]:
+    if len(request.payload) != 1:
+        raise errors.Invalid("The body must have one action: add_host or remove_host.")
+    [(action, arguments)] = request.payload.items()
+    host = arguments["host"]
+
+    def add(aggregate: Aggregate) -> None:
+        if host in aggregate.hosts:
+            raise errors.Conflict(f"The host aggregate {aggregate.name} already has the host {host}.")
+        if all(known.hostname != host for known in conductors.everyone()):
+            raise errors.NotFound(f"There is no conductor {host}.")
+        aggregate.hosts.append(host)
+
+    def remove(aggregate: Aggregate) -> None:
+        if host not in aggregate.hosts:
+            raise errors.NotFound(f"The host aggregate {aggregate.name} has no host {host}.")
+        aggregate.hosts.remove(host)
+
+    return _change(identifier, "update", add if action == "add_host" else remove)
+
+
+def cache_images(request: Request, identifier: str) -> None:
+    aggregate, wanted = _load(identifier), request.payload["cache"]
+    sources: dict[str, images.Source] = {}
+    for source in (images.Source(image["id"], image.get("checksum")) for image in wanted):
+        if sources.setdefault(source.fingerprint, source) is not source:
+            raise errors.Invalid(f"Image {source} is listed twice.")
+    conductor = _check_on_a_conductor(aggregate, wanted)
+    request_id = request.caller.request_id
+    with db.writing():
+        PrecacheRequest.new(
+            request_id=request_id,
+            aggregate={key: getattr(aggregate, key) for key in _ALL},
+            images=wanted,
+            hosts=aggregate.hosts,
+            fence=0,
+        ).create()
+        for host in aggregate.hosts:
+            for fingerprint, source in sources.items():
+                PrecachedImage.new(
+                    request_id=request_id,
+                    host=host,
+                    fingerprint=fingerprint,
+                    image=str(source),
+                    status=QUEUED,
+                    bytes_done=0,
+                ).create()
+    # Conductors also find stored requests by themselves.
+    with contextlib.suppress(errors.Error):
+        client.call(conductor, "start_precaching", version=RPC_VERSION, rpc_timeout=2)
+
+
+def _check_on_a_conductor(aggregate: Aggregate, wanted: list[dict[str, Any]]) -> conductors.Conductor:
+    """Conductors have the logins and the routes to image servers; the API need not."""
+    able = [
+        known
+        for known in conductors.everyone()
+        if known.alive and versionutils.is_compatible(RPC_VERSION, known.rpc_version)
+    ]
+    able.sort(key=lambda known: (known.hostname in aggregate.hosts, known.updated_at), reverse=True)
+    for conductor in able[:3]:
+        with contextlib.suppress(errors.Unavailable):
+            client.call(conductor, "check_images", version=RPC_VERSION, wanted=wanted)
+            return conductor
+    raise errors.Unavailable(f"No conductor with RPC version {RPC_VERSION} or later answers, to check the images.")
+
+
+def image_status(request: Request, identifier: str) -> dict[str, Any]:
+    aggregate = _load(identifier)
+    if "request_id" in request.query:
+        rows = PrecachedImage.find(request_id=request.query["request_id"])
+    else:
+        rows = PrecachedImage.find(PrecachedImage.table.c.host.in_(aggregate.hosts))
+    newest = {(row.host, row.fingerprint): row for row in rows}
+    alive = {known.hostname for known in conductors.everyone() if known.alive}
+    return {"images": [_render_row(row, alive) for row in sorted(newest.values(), key=lambda row: row.host)]}
+
+
+def _render_row(row: PrecachedImage, alive: set[str]) -> dict[str, Any]:
+    names = ("host", "status", "bytes_done", "bytes_total", "expires_at", "error")
+    shown = {"id": row.image} | {name: getattr(row, name) for name in names}
+    if row.status == DOWNLOADING and row.host not in alive:
+        return shown | {"status": QUEUED, "bytes_done": 0}
+    if row.status == CACHED and not (row.expires_at and row.expires_at > clock.now()):
+        reason = "has expired" if row.expires_at else "has left the cache"
+        return shown | {"status": FAILED, "bytes_done": 0, "error": f"The copy {reason}. Ask for it again."}
+    return shown
+
+
+def _key(schema: dict[str, Any], required: bool = True) -> Param:
+    return Param(values.Kind(schema), required=required)
+
+
+_NAME = {"type": "string", "minLength": 1, "maxLength": 255}
+_ZONE = _NAME | {"type": ["string", "null"]}
+_LOCATION = _NAME | {"maxLength": 8192}
+_CREATE = {"aggregate": _key(schemas.record({"name": _NAME}, availability_zone=_ZONE))}
+_UPDATE = {"aggregate": _key(schemas.record(name=_NAME, availability_zone=_ZONE) | {"minProperties": 1})}
+_ACTIONS = dict.fromkeys(("add_host", "remove_host"), _key(schemas.record({"host": _NAME}), required=False))
+_CACHE = {
+    "type": "array",
+    "minItems": 1,
+    "maxItems": MOST_IMAGES,
+    "items": schemas.record({"id": _LOCATION}, checksum=_LOCATION | {"type": ["string", "null"]}),
+    "description": f"a list that is not empty, of at most {MOST_IMAGES} images",
+}
+_ONE = "/os-aggregates/{aggregate}"
+ROUTES = [
+    Route("GET", "/os-aggregates", index, "aggregate:get"),
+    Route("POST", "/os-aggregates", create, "aggregate:create", body=_CREATE),
+    Route("GET", _ONE, show, "aggregate:get"),
+    Route("PUT", _ONE, update, "aggregate:update", body=_UPDATE),
+    Route("DELETE", _ONE, delete, "aggregate:delete"),
+    Route("POST", f"{_ONE}/action", act, "aggregate:update", body=_ACTIONS),
+    Route("POST", f"{_ONE}/images", cache_images, "aggregate:cache_images", 202, body={"cache": _key(_CACHE)}),
+    Route("GET", f"{_ONE}/images", image_status, "aggregate:get", query={"request_id": Param(values.TEXT)}),
+]

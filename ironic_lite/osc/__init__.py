@@ -1,0 +1,1 @@
+"""Commands for OpenStackClient, beside those of python-ironicclient."""

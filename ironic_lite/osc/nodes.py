@@ -1,0 +1,38 @@
+from argparse import ArgumentTypeError, Namespace
+from typing import Any
+
+from osc_lib.command import command
+
+# The first that has the verb.
+_VERSION = "1.87"
+
+
+def _seconds(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a number of seconds; name the node before --wait")
+    return int(text)
+
+
+class Unservice(command.Command):
+    """Return a node whose servicing failed to its workload"""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("node", metavar="<node>", help="Name or UUID of a node in 'service failed'.")
+        parser.add_argument(
+            "--wait",
+            metavar="<seconds>",
+            nargs="?",
+            const=0,
+            type=_seconds,
+            help="Wait until the node is active; without a number, or with 0, for as long as that takes.",
+        )
+        return parser
+
+    def take_action(self, parsed_args: Namespace) -> None:
+        nodes = self.app.client_manager.baremetal.node
+        nodes.set_provision_state(parsed_args.node, "unservice", os_ironic_api_version=_VERSION)
+        if parsed_args.wait is not None:
+            nodes.wait_for_provision_state(
+                parsed_args.node, "active", timeout=parsed_args.wait, poll_interval=1, os_ironic_api_version=_VERSION
+            )
