@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Outside programs that some tests run, each in an environment of its own.
 PEERS := $(patsubst tests/requirements/%.txt,.venv-%/ready,$(wildcard tests/requirements/*.txt))
 
-.PHONY: demo test lint peers metal
+.PHONY: demo test lint peers metal bench
 
 demo: .venv/ready
 	$(BIN)/ironic-lite demo $(ARGS)
@@ -22,6 +22,9 @@ peers: $(PEERS)
 metal: .venv/ready-to-test
 	$(BIN)/python devstack/lab/metal.py $(LAB)
 
+bench: .venv/ready-to-test .venv-ironic/ready
+	$(BIN)/python -m tests.benchmarks.compare $(ARGS)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -35,5 +38,5 @@ $(BIN)/python:
 
 .venv-%/ready: tests/requirements/%.txt | .venv/ready-to-test
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-$*
-	$(BIN)/uv pip install --quiet --python .venv-$* --requirement $<
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* --requirement $<
 	touch $@

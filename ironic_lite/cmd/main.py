@@ -11,6 +11,7 @@ _COMMANDS = {
     "serve": ("services:serve", "run the API and a conductor in one process"),
     "demo": ("demo:main", "run the service with a simulated fleet, and deploy it"),
     "watch": ("watch:main", "print notifications as they happen"),
+    "import": ("importing:main", "enrol a fleet from a file, or copy it from a running Ironic"),
 }
 
 
