@@ -24,7 +24,7 @@ _HINTS = (
 # Each keeps its first group and masks the rest. Every repeat is bounded, or consumes what it scans.
 _FORMS = (
     # A URL's password with a bare "/" in it, but not a port and a path.
-    re.compile(r'(://[^/\s:@"\[]*+:)(?!\d*+/)[^\s@"]{1,128}+(?=@)'),
+    re.compile(r'(://[^/\s:@"\[]*+:)(?!\d*+/)[^\s"]{1,128}(?=@)'),
     re.compile(r'(://(?:[^/\s:@"]*+:)?+)[^/\s"]*(?=@)'),
     re.compile(r"(authorization: ?(?:basic|bearer) |x-(?:auth|subject)-token: ?)[\w+/=.~-]++", _FLAGS),
     re.compile(r"(PRIVATE KEY-----)(?:\s|\\n)[\w\s+/=\\]{16,}+"),

@@ -80,7 +80,7 @@ def _number() -> None:
 
 
 @cache
-def _bounds() -> sa.Select[Any]:
+def _bounds() -> Any:
     # Two subqueries, because SQLite scans the table for min and max together.
     return sa.select(*(sa.select(end(sequence())).scalar_subquery() for end in (sa.func.min, sa.func.max)))
 

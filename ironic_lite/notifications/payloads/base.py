@@ -1,17 +1,17 @@
 """What all payloads share."""
 
-from datetime import datetime
 from typing import Any, ClassVar
 
 from oslo_versionedobjects import base, fields
 
 from ironic_lite import redaction
 from ironic_lite.objects import Record
-from ironic_lite.objects.base import field_for
+from ironic_lite.objects.base import JsonField, field_for
 
 # (record type, action): (the resource's name in event types, payload)
-_BY_EVENT: dict[tuple[type[Record], str], tuple[str, type["Payload"]]] = {}
+BY_EVENT: dict[tuple[type[Record], str], tuple[str, type["Payload"]]] = {}
 CRUD = ("create", "update", "delete")
+_FREE_TEXT = frozenset({"description", "last_error", "maintenance_reason", "protected_reason", "retired_reason"})
 
 
 class Payload(base.VersionedObject):
@@ -21,6 +21,8 @@ class Payload(base.VersionedObject):
     OBJ_PROJECT_NAMESPACE = "ironic"
 
     columns: ClassVar[tuple[str, ...]]
+    _times: ClassVar[list[str]]
+    _masked: ClassVar[list[str]]
 
     def __init_subclass__(
         cls,
@@ -31,36 +33,33 @@ class Payload(base.VersionedObject):
     ) -> None:
         cls.columns = ("uuid", "created_at", "updated_at", *columns)
         cls.fields = {name: field_for(of.table.c[name]) for name in cls.columns} | (extras or {})
+        cls._times = [name for name in cls.columns if isinstance(cls.fields[name], fields.DateTimeField)]
+        cls._masked = [name for name in cls.columns if isinstance(cls.fields[name], JsonField) or name in _FREE_TEXT]
         base.VersionedObjectRegistry.register(cls)
         for action in actions:
-            _BY_EVENT[of, action] = (of.__name__.lower(), cls)
+            BY_EVENT[of, action] = (of.__name__.lower(), cls)
 
     @classmethod
     def primitive(cls, record: Record, extras: dict[str, Any]) -> dict[str, Any]:
         """What `obj_to_primitive` gives, without building the object first."""
         values = record.values()
+        data = {name: values[name] for name in cls.columns}
+        for name in cls._times:
+            data[name] = data[name] and data[name].isoformat(timespec="seconds") + "Z"
+        for name in cls._masked:
+            if data[name] is not None:
+                data[name] = redaction.data(data[name])
         return {
             "ironic_object.name": cls.obj_name(),
             "ironic_object.namespace": cls.OBJ_PROJECT_NAMESPACE,
             "ironic_object.version": cls.VERSION,
-            "ironic_object.data": {name: _on_the_wire(name, values[name]) for name in cls.columns} | extras,
+            "ironic_object.data": data | redaction.data(extras) if extras else data,
         }
 
 
-def _on_the_wire(name: str, value: Any) -> Any:
-    if isinstance(value, datetime):
-        return value.isoformat(timespec="seconds") + "Z"
-    if value and (isinstance(value, dict | list) or name in _FREE_TEXT):
-        return redaction.data(value)
-    return value
-
-
 def for_event(record: Record, action: str) -> tuple[str, type[Payload]]:
-    return _BY_EVENT[type(record), action]
+    return BY_EVENT[type(record), action]
 
 
 def text_fields(*names: str) -> dict[str, Any]:
     return {name: fields.StringField(nullable=True) for name in names}
-
-
-_FREE_TEXT = frozenset({"description", "last_error", "maintenance_reason", "protected_reason", "retired_reason"})
