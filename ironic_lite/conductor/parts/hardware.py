@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -80,13 +81,16 @@ class Hardware(Part):
                 return {"async": False, "return": method(task, **arguments)}
 
         def later(task: Task) -> None:
+            failure = None
             try:
                 method(task, **arguments)
             except Exception as error:
-                LOG.exception("Vendor passthru %s failed on node %s", name, task.node.label)
-                task.node.last_error = task.node.scrub(
-                    redaction.text(f"Vendor passthru {name} failed: {error}", arguments)
-                )
+                failure = task.node.scrub(redaction.text(f"Vendor passthru {name} failed: {error}", arguments))
+                trace = "" if isinstance(error, errors.Error) else "".join(traceback.format_tb(error.__traceback__))
+            if failure:
+                # Inside the except block, oslo.log would add the exception's text, secrets and all.
+                LOG.error("Node %s: %s", task.node.label, f"{failure}\n{trace}".rstrip())
+                task.node.last_error = failure
             task.release()
 
         with self.scheduler.accepting(node_uuid, then=later) as task:

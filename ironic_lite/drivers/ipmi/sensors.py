@@ -19,6 +19,7 @@ _HEADER, _LAST_RECORD = 5, 0xFFFF
 _FULL_OR_COMPACT = (b"\x51\x01", b"\x51\x02")
 # Sensors of other controllers could be reached only by bridging.
 _BMC = 0x20
+_SIX_BIT_ASCII = 2
 _HEALTH = ((4, "failed"), (2, "critical"), (1, "warning"), (0, "ok"))
 
 
@@ -66,9 +67,21 @@ def split_records(dump: bytes) -> Iterator[bytes]:
         dump = dump[size:]
 
 
+def _name(type_and_length: int, text: bytes) -> str:
+    if type_and_length >> 6 != _SIX_BIT_ASCII:
+        return text.decode("latin-1")
+    bits = int.from_bytes(text, "little")
+    return "".join(chr(0x20 + (bits >> shift & 0x3F)) for shift in range(0, len(text) * 8 - 5, 6))
+
+
 def read(records: Iterable[bytes], send: Send) -> dict[str, dict[str, Any]]:
     from pyghmi.ipmi import sdr
     from pyghmi.ipmi.private import constants
+
+    class Entry(sdr.SDREntry):
+        def tlv_decode(self, tlv: int, data: bytes) -> str:
+            # pyghmi's own never returns from a packed name.
+            return _name(tlv, bytes(data[: tlv & 0x1F]))
 
     # For the factors of a sensor that is not linear.
     asker = SimpleNamespace(
@@ -79,7 +92,7 @@ def read(records: Iterable[bytes], send: Send) -> dict[str, dict[str, Any]]:
         if record[2:4] not in _FULL_OR_COMPACT:
             continue
         try:
-            entry = sdr.SDREntry(bytearray(record), constants)
+            entry = Entry(bytearray(record), constants)
         except (LookupError, ValueError):
             # One malformed record must not hide the others.
             continue
