@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from itertools import accumulate
 from typing import Any, NoReturn
 
@@ -33,7 +34,15 @@ def _float(text: str) -> float:
     return number if math.isfinite(number) else _not_finite(text)
 
 
-_DECODER = json.JSONDecoder(parse_float=_float, parse_constant=_not_finite)
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f'the key "{key[:60]}" is given twice')
+    return result
+
+
+_DECODER = json.JSONDecoder(parse_float=_float, parse_constant=_not_finite, object_pairs_hook=_object)
 
 
 def parse(body: bytes) -> Any:

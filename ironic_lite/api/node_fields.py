@@ -21,7 +21,7 @@ _FAULT = values.one_of("power failure", "clean failure", "rescue abort failure",
 _COUNT = {
     "type": ["number", "string", "null"],
     "minimum": 0,
-    "pattern": r"^[0-9]*(\.[0-9]+)?$",
+    "pattern": r"^[0-9]*(\.[0-9]+)?$(?!\n)",
     "description": "a number that is not negative",
 }
 _PROPERTIES = values.Kind(

@@ -44,7 +44,7 @@ def parse(patch: list[dict[str, Any]]) -> list[Operation]:
     for entry in patch:
         if entry["op"] != "remove" and "value" not in entry:
             raise errors.Invalid(f'The operation "{entry["op"]}" at {entry["path"]} needs a value.')
-        path = entry["path"].rstrip("/")
+        path = entry["path"]
         field, slash, _ = path[1:].partition("/")
         operations.append(Operation(entry["op"], path, entry.get("value"), field, bool(slash)))
     return operations

@@ -97,6 +97,9 @@ class RouteTable:
             del segments[0]
         if request.version < 91 and segments and segments[-1] not in self._root.children:
             segments[-1] = segments[-1].removesuffix(".json")
+        if len(segments) == 4 and segments[:3] == ["nodes", "states", "console"]:
+            # Upstream's dispatch lets the node come last, and Tempest relies on that.
+            segments.insert(1, segments.pop())
         branch, arguments = self._root, []
         for segment in segments:
             if segment in branch.children and segment != _ANY:

@@ -13,7 +13,7 @@ from ironic_lite.api.collection import FIELDS_PARAM, Collection
 from ironic_lite.api.fields import IDENTITY, Field, Write
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.nodes import NODES
-from ironic_lite.api.routing import Param
+from ironic_lite.api.routing import Param, Route
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.db.tables.resources import allocations
 from ironic_lite.objects import Node, Record
@@ -175,7 +175,9 @@ def _of_node(request: Request, node: Node, rule: str) -> Any:
     return ALLOCATIONS.load(request, node.allocation_uuid, rule)
 
 
-def show_of_node(request: Request, node: Node) -> dict[str, Any]:
+def show_of_node(request: Request, name: str) -> dict[str, Any]:
+    # Here clients expect 400 for an unknown node. A project gets 404, as for a node that is hidden from it.
+    node = (NODES.load if NODES.scope(request) else NODES.referred)(request, name, "node:get")
     return ALLOCATIONS.show(request, _of_node(request, node, "allocation:get"))
 
 
@@ -189,6 +191,6 @@ ROUTES = [
         dataclasses.replace(route, since=57) if route.method == "PATCH" else route
         for route in ALLOCATIONS.routes(detail_path=False, too_old_to_write=errors.MethodNotAllowed)
     ),
-    NODES.item("GET", "/allocation", show_of_node, "node:get", since=52, query=FIELDS_PARAM),
+    Route("GET", "/nodes/{node}/allocation", show_of_node, None, since=52, query=FIELDS_PARAM),
     NODES.item("DELETE", "/allocation", delete_of_node, "node:get", 204, since=52),
 ]

@@ -43,6 +43,8 @@ class _Traits:
         return response
 
     def remove(self, request: Request, record: Record, trait: str) -> None:
+        if self.of is NODES and trait not in record.traits:
+            raise errors.NotFound(f"Node {record.label} has no trait {trait[:255]}.")
         self._edit(request, record, lambda traits: [kept for kept in traits if kept != trait])
 
     def routes(
