@@ -2,6 +2,7 @@
 
 from ironic_lite.simulator.fleet import Fleet
 from ironic_lite.simulator.options import Options, Step
+from ironic_lite.simulator.redfish.protocol import Quirk
 from ironic_lite.simulator.server import Server
 
-__all__ = ["Fleet", "Options", "Server", "Step"]
+__all__ = ["Fleet", "Options", "Quirk", "Server", "Step"]

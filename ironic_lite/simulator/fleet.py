@@ -6,13 +6,16 @@ import resource
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from ironic_lite.simulator.ipmi import IpmiBMC
 from ironic_lite.simulator.options import Options
-from ironic_lite.simulator.server import Server
+from ironic_lite.simulator.redfish.bmc import RedfishBMC
+from ironic_lite.simulator.server import BMC, Server
 
 T = TypeVar("T")
+
+_BMCS: dict[str, Callable[[Server], BMC]] = {"ipmi": IpmiBMC, "redfish": RedfishBMC}
 
 # Shared by all fleets, so that no two servers in a process have the same MAC or address.
 _numbers = itertools.count(1)
@@ -51,7 +54,13 @@ class Fleet:
         self.close()
 
     def add(
-        self, *, name: str | None = None, uefi: bool = True, bmc_address: str | None = None, **options: Any
+        self,
+        *,
+        name: str | None = None,
+        uefi: bool = True,
+        bmc: Literal["ipmi", "redfish"] = "ipmi",
+        bmc_address: str | None = None,
+        **options: Any,
     ) -> Server:
         """Rack a server, powered off and with blank disks. `options` are the fields of `Options`."""
 
@@ -59,7 +68,7 @@ class Fleet:
             label = name or f"sim-{len(self.servers) + 1:03}"
             server = Server(self, next(_numbers), label, uefi, Options(**options))
             server.bmc_address = bmc_address or server.bmc_address
-            server.bmc = IpmiBMC(server)
+            server.driver, server.bmc = bmc, _BMCS[bmc](server)
             self.servers.append(server)
             return server
 

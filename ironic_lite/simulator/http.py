@@ -17,6 +17,8 @@ _TIMEOUT = 60
 _REDIRECTS = 5
 
 Handler = Callable[[str, str, bytes], Awaitable[tuple[int, Any]]]
+# Status, headers and body.
+Answer = tuple[int, dict[str, str], bytes]
 
 
 class Unreachable(Exception):
@@ -111,15 +113,28 @@ async def request(
 
 async def serve(handler: Handler, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     """Answer one connection's requests with the status and JSON of `handler(method, target, body)`."""
+
+    async def answer(method: str, target: str, _headers: dict[str, str], body: bytes) -> Answer:
+        status, document = await handler(method, target, body)
+        return status, {}, json.dumps(document).encode()
+
+    await serve_with_headers(answer, reader, writer)
+
+
+async def serve_with_headers(
+    handler: Callable[[str, str, dict[str, str], bytes], Awaitable[Answer]],
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
+) -> None:
     connection = h11.Connection(h11.SERVER)
     with contextlib.suppress(OSError, h11.ProtocolError):
         while isinstance(head := await _next_event(connection, reader), h11.Request):
             body = b""
             while isinstance(event := await _next_event(connection, reader), h11.Data):
                 body += event.data
-            status, document = await handler(head.method.decode(), head.target.decode(), body)
-            body = json.dumps(document).encode()
-            fields = [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
+            headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
+            status, headers, body = await handler(head.method.decode(), head.target.decode(), headers, body)
+            fields = [("Content-Type", "application/json"), ("Content-Length", str(len(body))), *headers.items()]
             writer.write(_encode(connection, h11.Response(status_code=status, headers=fields), body))
             await writer.drain()
             connection.start_next_cycle()

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from ironic_lite.simulator.redfish.protocol import Quirk
+
 
 @dataclass(frozen=True)
 class Step:
@@ -24,6 +26,8 @@ class Options:
     username: str = "admin"
     password: str = "password"
     kg: bytes | None = None
+    # Of a Redfish BMC.
+    quirks: Collection[Quirk] = ()
     # Seconds in the firmware, after each power-on.
     boot_delay: float = 0
     # An operating system that takes no notice of the power button.

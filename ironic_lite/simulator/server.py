@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from ironic_lite.simulator import http, netboot
+from ironic_lite.simulator import cdrom, http, netboot
 from ironic_lite.simulator.agent import Agent
 from ironic_lite.simulator.disk import GIB, Disk
 from ironic_lite.simulator.options import Options
@@ -44,6 +44,8 @@ class Server:
     """Any thread may read the attributes and call the methods."""
 
     bmc: BMC
+    # The hardware type that can manage it.
+    driver: str
 
     def __init__(self, fleet: "Fleet", number: int, name: str, uefi: bool, options: Options) -> None:
         self.fleet = fleet
@@ -66,7 +68,11 @@ class Server:
         # What the next boot will use. After a one-time boot it is the last persistent choice again.
         self.boot_device = self._persistent_device = "disk"
         self.boot_persistent = True
-        self.running: Literal["off", "firmware", "agent", "disk"] = "off"
+        self.running: Literal["off", "firmware", "setup", "agent", "disk"] = "off"
+        # The URL of the image in the virtual drive.
+        self.cdrom: str | None = None
+        # Called in each boot, once the firmware has tested the hardware.
+        self.after_post: list[Callable[[], None]] = []
         self.agent: Agent | None = None
         self.events: list[str] = []
         self.console: deque[str] = deque(maxlen=1000)
@@ -124,6 +130,9 @@ class Server:
 
         self.fleet.call(choose)
 
+    def forget_boot_device(self) -> None:
+        self.boot_device = self._persistent_device = "disk"
+
     def _switch(self, event: str, power: bool) -> None:
         if self._boot:
             self._boot.cancel()
@@ -138,13 +147,17 @@ class Server:
     async def _run(self, device: str) -> None:
         try:
             await asyncio.sleep(self.options.boot_delay)
-            if device == "pxe" and (arguments := await self._boot_from_network()) is not None:
+            for pending in self.after_post:
+                pending()
+            loader = {"pxe": self._boot_from_network, "cdrom": lambda: cdrom.boot(self)}.get(device)
+            if loader and (arguments := await loader()) is not None:
                 self.record("boot agent")
                 self.agent = Agent(self, arguments)
                 self.running = "agent"
                 await self.agent.run()
             elif device == "bios":
                 self.record("firmware setup")
+                self.running = "setup"
             elif self.bootable:
                 self.record("boot disk")
                 self.running = "disk"

@@ -6,7 +6,7 @@ import subprocess
 import bcrypt
 import pytest
 
-from tests.service import BIN, eventually, free_port
+from tests.service import BIN, Api, eventually, free_port
 
 SYSTEM, MAC = "00000000-0000-4000-8000-0000000000aa", "52:54:00:5b:00:01"
 
@@ -43,6 +43,11 @@ def driver_info(tmp_path_factory):
             emulator.kill()
 
 
+def read(driver_info, path=""):
+    url = f"{driver_info['redfish_address']}/redfish/v1/Systems/{SYSTEM}{path}"
+    return Api(url).ok("GET", url, auth=("admin", "secret"))
+
+
 def test_it_is_inspected_and_boots_an_iso(site, driver_info):
     site.origin.add("esp", b"esp" * 1000)
     api = site.api
@@ -61,3 +66,18 @@ def test_it_is_inspected_and_boots_an_iso(site, driver_info):
     node.go("provide", "available")
     assert node.go("active", "active")["power_state"] == "power on"
     assert api.get(f"{node.path}/management/boot_device")["boot_device"] == "cdrom"
+    assert [drive["media_types"] for drive in api.get(f"{node.path}/vmedia") if drive["inserted"]] == [["CD", "DVD"]]
+
+    api.put(f"{node.path}/states/secure_boot", {"target": True})
+    assert read(driver_info, "/SecureBoot")["SecureBootEnable"] is True
+    api.put(f"{node.path}/management/indicators/{SYSTEM}@system", {"state": "blinking"})
+    assert read(driver_info)["IndicatorLED"] == "Blinking"
+    assert api.get(f"{node.path}/management/sensors")["sensors"]["Fan"]
+
+    api.delete(f"{node.path}/vmedia/cdrom")
+    assert not any(drive["inserted"] for drive in api.get(f"{node.path}/vmedia"))
+
+
+def test_a_wrong_password_is_named(site, driver_info):
+    node = site.api.create_node("redfish", driver_info=driver_info | {"redfish_password": "wrong"})
+    assert "refused the login" in node.go("manage", "enroll")["last_error"]

@@ -109,7 +109,7 @@ class BMC:
     def get(self, path: str) -> Document:
         reply = self.read(path)
         if not (document := session.document_of(reply)):
-            raise errors.BMCError(f"The BMC at {self.login.origin} answered GET {path} with no Redfish resource.")
+            raise session.Refused(f"The BMC at {self.login.origin} answered GET {path} with no Redfish resource.", 502)
         return document | {"@odata.id": path, "@odata.etag": reply.headers.get("ETag") or document.get("@odata.etag")}
 
     def patch(self, resource: Document, changes: Document) -> Any:

@@ -2,16 +2,22 @@ from ironic_lite.drivers import noop
 from ironic_lite.drivers.agent.inspect import AgentInspect
 from ironic_lite.drivers.boot.ipxe import IpxeBoot, PxeBoot
 from ironic_lite.drivers.hardware import GenericHardwareType, Supported
+from ironic_lite.drivers.redfish.bios import RedfishBIOS
 from ironic_lite.drivers.redfish.boot import VirtualMediaBoot
+from ironic_lite.drivers.redfish.firmware import RedfishFirmware
 from ironic_lite.drivers.redfish.inspect import RedfishInspect
 from ironic_lite.drivers.redfish.management import RedfishManagement
 from ironic_lite.drivers.redfish.power import RedfishPower
+from ironic_lite.drivers.redfish.raid import RedfishRAID
 
 
 class RedfishHardware(GenericHardwareType):
     """Any server whose BMC speaks Redfish."""
 
+    supported_bios_interfaces: Supported = (RedfishBIOS, noop.NoBIOS)
     supported_boot_interfaces: Supported = (IpxeBoot, PxeBoot, VirtualMediaBoot)
+    supported_firmware_interfaces: Supported = (RedfishFirmware, noop.NoFirmware)
     supported_inspect_interfaces: Supported = (RedfishInspect, AgentInspect, noop.NoInspect)
     supported_management_interfaces: Supported = (RedfishManagement, noop.NoopManagement)
     supported_power_interfaces: Supported = (RedfishPower,)
+    supported_raid_interfaces: Supported = (RedfishRAID, noop.NoRAID)

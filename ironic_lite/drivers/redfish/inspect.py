@@ -7,6 +7,7 @@ from ironic_lite.db import attachments
 from ironic_lite.drivers import inventory, root_device
 from ironic_lite.drivers.interfaces import InspectInterface
 from ironic_lite.drivers.redfish.bmc import BMC, Document, Redfish, is_present
+from ironic_lite.drivers.redfish.raid import is_array
 from ironic_lite.drivers.redfish.session import Refused, dig
 from ironic_lite.drivers.task import Task
 
@@ -50,7 +51,7 @@ class _Survey:
         """As the operating system would see them: volumes, and the drives that are in none."""
         found = []
         for storage in self.members(self.bmc.system, "Storage"):
-            volumes = [each for each in self.members(storage, "Volumes") if each.get("RAIDType") not in (None, "None")]
+            volumes = list(filter(is_array, self.members(storage, "Volumes")))
             taken = {path for volume in volumes for path in self.bmc.paths(volume, "Links", "Drives")}
             found += volumes + [drive for drive in self.members(storage, "Drives") if drive["@odata.id"] not in taken]
         if not found:

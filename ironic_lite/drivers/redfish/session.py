@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 import tenacity
 
@@ -140,7 +141,7 @@ class Session:
                 return False
             raise
         connector.set_http_session_auth(reply.headers["X-Auth-Token"])
-        self._location = reply.headers.get("Location") or link(document_of(reply))
+        self._location = location_of(reply) or link(document_of(reply))
         return True
 
     def close(self, only: Any = None) -> None:
@@ -190,6 +191,11 @@ def document_of(reply: Any) -> dict[str, Any]:
         if isinstance(found := reply.json(), dict):
             return found
     return {}
+
+
+def location_of(reply: Any) -> str:
+    """Only the path: a BMC may call itself by another name than we do."""
+    return str(urlsplit(reply.headers.get("Location", "")).path)
 
 
 def dig(document: Any, *keys: str) -> Any:

@@ -1,0 +1,155 @@
+"""The HTTP side of the BMC: logins, ETags and faults."""
+
+import asyncio
+import base64
+import ipaddress
+import json
+import random
+import secrets
+import socket
+import zlib
+from typing import TYPE_CHECKING, Any
+
+from oslo_utils import netutils
+
+from ironic_lite import errors
+from ironic_lite.simulator import http
+from ironic_lite.simulator.redfish.firmware import Firmware
+from ironic_lite.simulator.redfish.protocol import ROOT, SYSTEM, Document, Fault, Quirk, Reply, ref
+from ironic_lite.simulator.redfish.storage import Storage
+from ironic_lite.simulator.redfish.system import System
+
+if TYPE_CHECKING:
+    from ironic_lite.simulator.server import Server
+
+_SESSIONS = f"{ROOT}/SessionService/Sessions"
+_MOST_SESSIONS = 16
+
+
+class RedfishBMC:
+    def __init__(self, server: "Server") -> None:
+        address = ipaddress.ip_address(server.bmc_address)
+        if not address.is_loopback:
+            raise errors.Invalid(f"A simulated BMC listens only on loopback, not on {address}")
+        self.server = server
+        self.silent = False
+        self.loss = 0.0
+        self.failing_logins = 0
+        self.logins = 0
+        # By path, what is answered instead.
+        self.overrides: dict[str, Reply] = {}
+        # Method, path and If-Match of each request that would change something.
+        self.changes: list[tuple[str, str, str | None]] = []
+        self.system = System(server)
+        self.firmware = Firmware(server)
+        self.storage = Storage(server, self.firmware)
+        self._chance = random.Random(0)
+        self._sessions: dict[str, str] = {}
+        family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
+        self._socket = socket.create_server((server.bmc_address, 0), family=family)
+        self.url = f"http://{netutils.escape_ipv6(server.bmc_address)}:{self._socket.getsockname()[1]}"
+        self._serving = server.fleet.loop.create_task(self._serve())
+
+    @property
+    def driver_info(self) -> dict[str, Any]:
+        return {
+            "redfish_address": self.url,
+            "redfish_system_id": SYSTEM,
+            "redfish_username": self.server.options.username,
+            "redfish_password": self.server.options.password,
+        }
+
+    @property
+    def open_sessions(self) -> int:
+        return len(self._sessions)
+
+    def drop_sessions(self, *, silently: bool = True) -> None:
+        self.server.fleet.call(self._sessions.clear)
+
+    def close(self) -> None:
+        self._serving.cancel()
+
+    async def _serve(self) -> None:
+        async with await asyncio.start_server(self._accept, sock=self._socket):
+            await asyncio.Future()
+
+    async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            if self.silent or self._chance.random() < self.loss:
+                while await reader.read(1 << 16):
+                    pass
+            else:
+                await http.serve_with_headers(self._answer, reader, writer)
+        except (OSError, asyncio.CancelledError):
+            pass
+        finally:
+            writer.close()
+
+    async def _answer(self, method: str, target: str, headers: dict[str, str], body: bytes) -> http.Answer:
+        path = target.partition("?")[0].rstrip("/")
+        try:
+            reply = self.overrides.get(path) or self._handle(method, path, headers, _parse(body)) or Reply()
+        except Fault as fault:
+            reply = fault.reply
+        return reply.status, reply.headers, b"" if reply.document is None else json.dumps(reply.document).encode()
+
+    def _handle(self, method: str, path: str, headers: dict[str, str], body: Document) -> Reply | None:
+        has_sessions = Quirk.NO_SESSIONS not in self.server.options.quirks
+        if (method, path) == ("GET", ROOT):
+            root = {name: ref(f"{ROOT}/{name}") for name in ("Systems", "Registries", "UpdateService")}
+            links = {"Sessions": ref(_SESSIONS)} if has_sessions else {}
+            return Reply(200, {"Id": "RootService", "RedfishVersion": "1.15.0", "Links": links, **root})
+        if (method, path) == ("POST", _SESSIONS) and has_sessions:
+            return self._log_in(body)
+        self._authenticate(headers)
+        if method == "DELETE" and self._sessions.pop(path, None):
+            return None
+        documents = self.system.documents(self.firmware.versions) | self.firmware.documents() | self.storage.documents()
+        if method == "GET" and path in documents:
+            document = {"@odata.id": path, "Id": path.rpartition("/")[2], "Name": path.rpartition("/")[2]}
+            return Reply(200, document | documents[path], {"ETag": self._etags(documents[path])[0]})
+        handler = (self.system.handlers() | self.firmware.handlers() | self.storage.handlers()).get((method, path))
+        if handler is None:
+            raise Fault(405 if path in documents else 404, "ResourceMissingAtURI", f"Nothing takes {method} here.")
+        self.changes.append((method, path, headers.get("if-match")))
+        if method == "PATCH" and headers.get("if-match") != self._etags(documents[path])[1]:
+            raise Fault(412, "PreconditionFailed", "The ETag does not match.")
+        return handler(body)
+
+    def _etags(self, document: Document) -> tuple[str, str | None]:
+        """The one that is given out, and the one that must come back."""
+        strong, quirks = f'"{zlib.crc32(json.dumps(document).encode()):x}"', self.server.options.quirks
+        if Quirk.EMPTY_ETAG in quirks:
+            return "", None
+        if Quirk.USELESS_ETAG in quirks:
+            return f"W/{strong}", None
+        return f"W/{strong}" if Quirk.WEAK_ETAG in quirks else strong, strong
+
+    def _log_in(self, body: Document) -> Reply:
+        options = self.server.options
+        if self.failing_logins:
+            self.failing_logins -= 1
+            raise Fault(401, "NoValidSession", "The session service is starting.")
+        if (body.get("UserName"), body.get("Password")) != (options.username, options.password):
+            raise Fault(401, "NoValidSession", "The login is wrong.")
+        if len(self._sessions) >= _MOST_SESSIONS:
+            raise Fault(503, "SessionLimitExceeded", "There are too many sessions.")
+        self.logins += 1
+        path, token = f"{_SESSIONS}/{self.logins}", secrets.token_hex(16)
+        self._sessions[path] = token
+        return Reply(201, ref(path), {"X-Auth-Token": token, "Location": path})
+
+    def _authenticate(self, headers: dict[str, str]) -> None:
+        basic = base64.b64encode(f"{self.server.options.username}:{self.server.options.password}".encode()).decode()
+        if (
+            headers.get("x-auth-token") not in self._sessions.values()
+            and headers.get("authorization") != f"Basic {basic}"
+        ):
+            raise Fault(401, "NoValidSession", "There is no valid session.")
+
+
+def _parse(body: bytes) -> Document:
+    try:
+        return dict(json.loads(body or "{}"))
+    except (ValueError, TypeError):
+        raise Fault(400, "MalformedJSON", "The body is not a JSON object.") from None
