@@ -5,7 +5,7 @@ from ironic_lite.api import values
 from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Param, Route
 from ironic_lite.objects import Node, Port
-from ironic_lite.objects.networking import Portgroup, all_vifs
+from ironic_lite.objects.networking import Carrier, Portgroup, all_vifs
 
 _TEXT = {"type": "string", "maxLength": 255}
 _EVENT = schemas.record(
@@ -25,7 +25,8 @@ def post(request: Request) -> None:
     ]
     with db.writing():
         for event, vif, address in events:
-            for carrier in (*Port.find(address=address), *Portgroup.find(address=address)):
+            found: list[Carrier] = [*Port.find(address=address), *Portgroup.find(address=address)]
+            for carrier in found:
                 if vif in all_vifs(carrier):
                     Node.get(uuid=carrier.node_uuid).note(
                         "network",

@@ -90,7 +90,7 @@ class Carriers(NodePart):
         edited = self.edit(request, record, patch)
         if "address" in touched and TENANT_VIF in edited.internal_info:
             try:
-                vifs.call(Node.get(uuid=edited.node_uuid), "vif_readdress", edited.internal_info[TENANT_VIF])
+                vifs.call(Node.get(uuid=edited.node_uuid), "vif_refresh", edited.internal_info[TENANT_VIF])
             except errors.Error as error:
                 message = f"The patch is stored, but the VIF may still have the old address. {error}"
                 raise errors.portable(error, message) from None

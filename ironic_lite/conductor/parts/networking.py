@@ -11,7 +11,9 @@ class Networking(Part):
     @rpc
     def vif_attach(self, node_uuid: str, vif: str, on: str | None, project: str | None) -> None:
         with self._leased(node_uuid) as task:
-            if vif in tenant_vifs(node_uuid):
+            if carrier := tenant_vifs(node_uuid).get(vif):
+                # The first attempt may have been cut short, and this answer is taken for success.
+                task.driver.network.refresh(task, carrier)
                 raise errors.Conflict(f"The VIF {vif} is already attached to node {task.node.label}.")
             task.driver.network.attach(task, vif, on, project)
 
@@ -21,9 +23,9 @@ class Networking(Part):
             task.driver.network.detach(task, _carrier_of(task, vif))
 
     @rpc
-    def vif_readdress(self, node_uuid: str, vif: str) -> None:
+    def vif_refresh(self, node_uuid: str, vif: str) -> None:
         with self._leased(node_uuid) as task:
-            task.driver.network.readdress(task, _carrier_of(task, vif))
+            task.driver.network.refresh(task, _carrier_of(task, vif))
 
     @contextmanager
     def _leased(self, node_uuid: str) -> Iterator[Task]:

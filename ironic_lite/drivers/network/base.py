@@ -10,6 +10,9 @@ from ironic_lite.objects.networking import TENANT_PROJECT, TENANT_VIF, Carrier, 
 class NetworkInterface(Interface):
     kind = "network"
 
+    def validate_ramdisk(self, task: Task, purpose: str) -> None:
+        """Raise Invalid if a ramdisk for `purpose` would have no network. It contacts nothing."""
+
     def switch_to(self, task: Task, network: str | None) -> None:
         """Put the node on the network of a ramdisk's purpose, on its "tenant" networks, or on none."""
 
@@ -20,8 +23,8 @@ class NetworkInterface(Interface):
     def detach(self, task: Task, carrier: Carrier) -> None:
         remember(task, carrier, {TENANT_VIF: None, TENANT_PROJECT: None})
 
-    def readdress(self, task: Task, carrier: Carrier) -> None:
-        """The MAC address of a port or group with a VIF has changed."""
+    def refresh(self, task: Task, carrier: Carrier) -> None:
+        """Bring the VIF in line with its port or group, and with what the node is doing."""
 
     def release_instance(self, task: Task) -> None:
         """The instance is gone: forget its networks."""
@@ -63,7 +66,7 @@ def free_carrier(
         if not split and all(map(usable, members)):
             free.append(group)
         if group.standalone_ports_supported and (split or on):
-            free += filter(usable, members)
+            free += [port for port in members if usable(port)]
     free = [
         carrier
         for carrier in free

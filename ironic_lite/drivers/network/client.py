@@ -58,7 +58,7 @@ def _request(method: str, path: str, body: Resource | None, query: dict[str, str
         raise errors.Unavailable(f"Neutron or Keystone does not answer: {type(error).__name__}.") from None
     status = response.status_code
     try:
-        reply = response.json() if response.content else None
+        reply: Any = response.json() if response.content else None
         if status < 300:
             return reply
         reason = reply["NeutronError"]["message"]

@@ -20,6 +20,8 @@ from ironic_lite.objects import Node, Port
 from ironic_lite.objects.networking import TENANT_PROJECT, TENANT_VIF, Carrier, Portgroup, tenant_vifs
 
 _HOST, _PROFILE = "binding:host_id", "binding:profile"
+_CURRENT = "current_network"  # in driver_internal_info
+_RUNNING = (states.ACTIVE, states.RESCUE, states.SERVICE_WAIT, states.SERVICE_HOLD, states.SERVICE_FAILED)
 _RAMDISK_KEYS = {purpose: f"{name}_vif_port_id" for purpose, name in NETWORK_NAMES.items()}
 
 
@@ -34,13 +36,25 @@ class _NeutronBacked(NetworkInterface):
         if not any(map(self._usable, task.ports)) and task.ports:
             raise errors.Invalid(f"No port of node {task.node.label} has a local_link_connection.")
 
+    def validate_ramdisk(self, task: Task, purpose: str) -> None:
+        node, key = task.node, f"{NETWORK_NAMES[purpose]}_network"
+        if purpose not in self.isolated:
+            if not tenant_vifs(node.uuid):
+                raise errors.Invalid(f"Node {node.label} boots its {purpose} ramdisk on its VIFs. Attach one.")
+        elif not (DriverInfo(node).text(key, "").strip() or CONF.neutron[key]):
+            raise errors.Invalid(f"Node {node.label} has no {key}. Set it in [neutron] or in driver_info.")
+
     def _usable(self, port: Port) -> bool:
         return bool(port.local_link_connection) or not self.programs_switches
 
     def switch_to(self, task: Task, network: str | None) -> None:
-        task.check_lease()
+        if network and network != "tenant":
+            self.validate_ramdisk(task, network)
         vifs = tenant_vifs(task.node.uuid).values()
         own = _network_for(task.node, network) if network in self.isolated else None
+        with task.editing() as node:
+            node.driver_internal_info.pop(_CURRENT, None)
+            node.driver_internal_info |= {_CURRENT: network} if network else {}
         if network is None or own:
             for carrier in vifs:
                 if port := _tenant_port(carrier):
@@ -50,8 +64,6 @@ class _NeutronBacked(NetworkInterface):
         if own and network:
             self._connect_ramdisk(task, network, own, kept)
         elif network:
-            if not vifs and network != "tenant":
-                raise errors.Invalid(f"Node {task.node.label} boots on its VIFs, and has none. Attach one.")
             for carrier in vifs:
                 self._connect_tenant(task, carrier, network)
 
@@ -155,20 +167,19 @@ class _NeutronBacked(NetworkInterface):
         # Recorded first, so that whatever a crash leaves in Neutron is undone at undeploy.
         remember(task, carrier, {TENANT_VIF: vif, TENANT_PROJECT: project})
         try:
-            self.readdress(task, carrier)
+            self.refresh(task, carrier)
         except errors.Error:
-            # If the record stayed, a repeated request would be told that all is well.
+            # If this fails too, the port may still be bound, so the record stays.
             with suppress(errors.Invalid, errors.Unavailable):
                 self.detach(task, carrier)
-            super().detach(task, carrier)
             raise
 
-    def readdress(self, task: Task, carrier: Carrier) -> None:
+    def refresh(self, task: Task, carrier: Carrier) -> None:
         node, port = task.node, _require_tenant_port(carrier)
-        if node.provision_state in (states.ACTIVE, states.RESCUE):
-            self._connect_tenant(task, carrier, "tenant")
-        elif node.ramdisk.get("purpose") not in (None, *self.isolated):
-            self._connect_tenant(task, carrier, node.ramdisk["purpose"])
+        # An adopted node has never been switched.
+        network = node.driver_internal_info.get(_CURRENT, "tenant" if node.provision_state in _RUNNING else None)
+        if network and network not in self.isolated:
+            self._connect_tenant(task, carrier, network)
         else:
             # Nova reads the addresses for its config drive before the deployment.
             changes = {_HOST: "", _PROFILE: {}} if port.get(_HOST) else {}
@@ -270,8 +281,6 @@ def _unbind(task: Task, carrier: Carrier, port: Resource, *, free_address: bool)
 def _network_for(node: Node, purpose: str) -> Resource:
     key = f"{NETWORK_NAMES[purpose]}_network"
     configured, chosen = CONF.neutron[key], DriverInfo(node).text(key, "").strip()
-    if not (chosen or configured):
-        raise errors.Invalid(f"Node {node.label} has no {key}. Set it in [neutron] or in driver_info.")
     network = client.network(chosen or configured)
     # An owner may edit driver_info, and must not get into another project's network by our login.
     open_to_owner = network.get("shared") or node.owner in (None, network.get("project_id"))
