@@ -98,7 +98,8 @@ def read(records: Iterable[bytes], send: Send) -> dict[str, dict[str, Any]]:
             continue
         if entry.sensor_owner != _BMC or entry.sensor_lun:
             continue
-        shown = {"value": None, "units": entry.unit_suffix.strip() or None, "health": None, "states": []}
+        units = entry.unit_suffix.strip() or None
+        shown: dict[str, Any] = {"value": None, "units": units, "health": None, "states": []}
         try:
             reading = entry.decode_sensor_reading(asker, send(*_GET_READING, [entry.sensor_number]).ljust(3, b"\0"))
         except (Refused, ArithmeticError, LookupError, ValueError, NotImplementedError):
