@@ -99,7 +99,9 @@ class Collection:
         elif self.names_since is not None and request.version >= self.names_since:
             record = self.record.get(*scope, name=identifier)
         elif self.names_since is None:
-            raise errors.Invalid(f"A {self.record.noun} is named by its UUID, and {identifier[:80]} is none.")
+            raise errors.Invalid(
+                f"{self.record.a_noun.capitalize()} is named by its UUID, and {identifier[:80]} is none."
+            )
         else:
             raise errors.NotFound(
                 f"There is no {self.record.noun} {identifier[:80]}. Names need API version 1.{self.names_since}."
@@ -121,7 +123,7 @@ class Collection:
 
     def _field(self, request: Request, name: str) -> Field:
         if name not in self.by_name:
-            raise errors.Invalid(f'A {self.record.noun} has no field "{name[:80]}".')
+            raise errors.Invalid(f'{self.record.a_noun.capitalize()} has no field "{name[:80]}".')
         request.require(self.by_name[name].since, f'The field "{name}"')
         return self.by_name[name]
 
@@ -169,13 +171,13 @@ class Collection:
         field = self._field(request, name)
         if not field.write & write:
             when = "" if not field.write else " when it is created" if write is Write.CREATE else " once it exists"
-            raise errors.Invalid(f'The field "{name}" of a {self.record.noun} cannot be set{when}.')
+            raise errors.Invalid(f'The field "{name}" of {self.record.a_noun} cannot be set{when}.')
         return field
 
     def _parse(self, field: Field, value: Any) -> Any:
         if value is None:
             if field.required:
-                raise errors.Invalid(f'The field "{field.name}" of a {self.record.noun} is required.')
+                raise errors.Invalid(f'The field "{field.name}" of {self.record.a_noun} is required.')
             return self.record.empty_value(field.name)
         if isinstance(value, dict | list):
             # Patches could otherwise grow a field past the limits of one body.

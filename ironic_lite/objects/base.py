@@ -1,5 +1,6 @@
 """A row as a versioned object that writes only what its holder changed."""
 
+import re
 import uuid
 from collections.abc import Mapping
 from functools import cache
@@ -40,6 +41,7 @@ class Record(base.VersionedObject):
 
     table: ClassVar[sa.Table]
     noun: ClassVar[str]
+    a_noun: ClassVar[str]
     # Columns that no user sees, and whose changes leave updated_at alone.
     internal: ClassVar[frozenset[str]] = frozenset({"id"})
     _names: ClassVar[tuple[str, ...]]
@@ -55,6 +57,7 @@ class Record(base.VersionedObject):
 
     def __init_subclass__(cls, table: sa.Table, noun: str) -> None:
         cls.table, cls.noun = table, noun
+        cls.a_noun = f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
         cls.fields = {column.name: field_for(column) for column in table.c}
         cls._names = tuple(map(str, cls.fields))
         # Where oslo.versionedobjects keeps values. Rows need none of its coercion, which is slow.
@@ -160,9 +163,8 @@ class Record(base.VersionedObject):
             with db.writing() as connection:
                 result: Any = connection.execute(statement, values)
         except DBDuplicateEntry as error:
-            names = [name for name in self._names if name in error.columns or self._is_key(name, error.columns)]
-            clash = " and ".join(f"{name} {getattr(self, name)}" for name in names) or "these values"
-            raise errors.Conflict(f"A {self.noun} with {clash} already exists.") from None
+            clash = " and ".join(f"{name} {getattr(self, name)}" for name in self._clashing(error)) or "these values"
+            raise errors.Conflict(f"{self.a_noun.capitalize()} with {clash} already exists.") from None
         except DBReferenceError:
             raise errors.Conflict(
                 f"The {self.noun} {self.uuid} is still in use, or refers to something that was just deleted."
@@ -172,9 +174,13 @@ class Record(base.VersionedObject):
             self._stored["id"] = result.inserted_primary_key[0]
         return result
 
-    def _is_key(self, name: str, reported: list[str]) -> bool:
-        # MariaDB reports the constraint, not its columns.
-        return f"uq_{self.table.name}_{name}" in reported
+    def _clashing(self, error: DBDuplicateEntry) -> list[str]:
+        # SQLite reports the columns; the others report the constraint, which oslo.db cannot take apart.
+        words = re.findall(r"\w+", str(error.inner_exception))
+        for constraint in self.table.constraints:
+            if isinstance(constraint, sa.UniqueConstraint) and constraint.name in words:
+                return constraint.columns.keys()
+        return [name for name in self._names if name in error.columns]
 
 
 _ABSENT = object()

@@ -109,6 +109,10 @@ def test_rivals_share_no_node_and_leave_none_unused(on_each_database):
     api, kind = on_each_database, unique()
     nodes = {node.uuid: node for node in at_once(api, 8, lambda client, _: free_node(client, kind))}
 
+    api.post("/allocations", {"resource_class": "none", "name": kind})
+    refusal = api.refused(409, "POST", "/allocations", {"resource_class": kind, "name": kind})
+    assert refusal == f"An allocation with name {kind} already exists."
+
     def let_go(client, number):
         """Each allocation is released from both ends at once."""
         held = active[number // 2]
