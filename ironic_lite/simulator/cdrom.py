@@ -3,7 +3,7 @@
 import io
 import re
 import tempfile
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from ironic_lite.simulator import http
 
@@ -32,7 +32,7 @@ async def boot(server: "Server") -> list[str] | None:
         return None
 
 
-def _command_line(disc: IO[bytes], uefi: bool) -> list[str]:
+def _command_line(disc: BinaryIO, uefi: bool) -> list[str]:
     import pycdlib
     from pycdlib.pycdlibexception import PyCdlibException
 

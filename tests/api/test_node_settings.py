@@ -97,7 +97,7 @@ def test_the_stock_client(service, node):
         return json.loads(service.openstack(*arguments, "-f", "json"))
 
     assert "4" in shown("node", "bios", "setting", "list", "--long", node.uuid)[0].values()
-    assert shown("node", "firmware", "list", node.uuid)[0]["Current Version"] == "2.5"
+    assert shown("node", "firmware", "list", node.uuid)[0]["current_version"] == "2.5"
     assert "raid_level" in [each["Property"] for each in shown("driver", "raid", "property", "list", "redfish")]
     service.openstack("node", "set", node.uuid, "--target-raid-config", json.dumps({"logical_disks": [MIRROR]}))
     service.openstack("node", "boot", "mode", "set", node.uuid, "bios")

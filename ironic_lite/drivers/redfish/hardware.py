@@ -1,5 +1,6 @@
 from ironic_lite.drivers import noop
 from ironic_lite.drivers.agent.inspect import AgentInspect
+from ironic_lite.drivers.agent.raid import AgentRAID
 from ironic_lite.drivers.boot.ipxe import IpxeBoot, PxeBoot
 from ironic_lite.drivers.hardware import GenericHardwareType, Supported
 from ironic_lite.drivers.redfish.bios import RedfishBIOS
@@ -20,4 +21,4 @@ class RedfishHardware(GenericHardwareType):
     supported_inspect_interfaces: Supported = (RedfishInspect, AgentInspect, noop.NoInspect)
     supported_management_interfaces: Supported = (RedfishManagement, noop.NoopManagement)
     supported_power_interfaces: Supported = (RedfishPower,)
-    supported_raid_interfaces: Supported = (RedfishRAID, noop.NoRAID)
+    supported_raid_interfaces: Supported = (RedfishRAID, AgentRAID, noop.NoRAID)

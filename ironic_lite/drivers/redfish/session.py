@@ -217,7 +217,7 @@ _lock = threading.Lock()
 @contextmanager
 def using(login: Login) -> Iterator[Session]:
     with _lock:
-        session = _sessions[login] = _sessions.pop(login, None) or Session(login)
+        session = _sessions[login] = _sessions.pop(login) if login in _sessions else Session(login)
         session.users += 1
     try:
         yield session

@@ -102,7 +102,8 @@ class RedfishBMC:
         if (method, path) == ("POST", _SESSIONS) and has_sessions:
             return self._log_in(body)
         self._authenticate(headers)
-        if method == "DELETE" and self._sessions.pop(path, None):
+        if method == "DELETE" and path in self._sessions:
+            del self._sessions[path]
             return None
         documents = self.system.documents(self.firmware.versions) | self.firmware.documents() | self.storage.documents()
         if method == "GET" and path in documents:

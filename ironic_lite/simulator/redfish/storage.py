@@ -90,7 +90,7 @@ class Storage:
         drives = [choice("a drive", each.get("@odata.id"), _DRIVES) for each in body.get("Links", {}).get("Drives", ())]
         carrying = _CARRYING[choice("RAIDType", body.get("RAIDType"), _CARRYING)](len(drives))
         room = int(min(map(self._free, drives), default=0) * carrying)
-        volume = {"Id": str(next(self._numbers)), "CapacityBytes": room} | body
+        volume: Document = {"Id": str(next(self._numbers)), "CapacityBytes": room} | body
         if not 0 < volume["CapacityBytes"] <= room:
             raise Fault(400, "GeneralError", "These drives cannot hold that volume.")
         return self._schedule(lambda: self.volumes.setdefault(volume["Id"], volume))
