@@ -30,7 +30,8 @@ class Unservice(command.Command):
         return parser
 
     def take_action(self, parsed_args: Namespace) -> None:
-        nodes = self.app.client_manager.baremetal.node
+        clients: Any = self.app.client_manager
+        nodes = clients.baremetal.node
         nodes.set_provision_state(parsed_args.node, "unservice", os_ironic_api_version=_VERSION)
         if parsed_args.wait is not None:
             nodes.wait_for_provision_state(

@@ -11,7 +11,9 @@ from ironic_lite.images.glance import GlanceImage, register_options
 from tests.glance import Glance
 from tests.integration import test_image_cache
 from tests.integration.test_image_cache import DATA, MIB, OTHER, SHA256
+from tests.integration.test_precache import Request
 from tests.origin import Origin
+from tests.service import Service
 
 site = test_image_cache.site
 HIDDEN = "no active image of that id that is visible"
@@ -118,3 +120,11 @@ def test_the_token_does_not_follow_a_redirect(site, stand_in):
 
 def test_an_unconfigured_glance_is_named(site):
     assert "Glance is not configured" in site.refusal(Source(str(uuid.uuid4())))
+
+
+def test_an_operator_precaches_a_private_image_by_its_uuid(server, tmp_path):
+    image, absent = server.add(DATA, owner="red", visibility="private"), str(uuid.uuid4())
+    with Service(tmp_path, glance={"endpoint_override": server.url}) as service:
+        assert absent in service.api.refused(400, "POST", "/os-aggregates/all/images", {"cache": [{"id": absent}]})
+        [row] = Request(service, {"id": image}).finish()
+    assert (row["id"], row["status"], row["bytes_done"]) == (image, "cached", len(DATA))

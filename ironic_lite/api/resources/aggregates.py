@@ -43,7 +43,7 @@ def _load(identifier: str) -> Aggregate:
 
 def _render(aggregate: Aggregate, without: tuple[str, ...] = ()) -> dict[str, Any]:
     zone = aggregate.availability_zone
-    shown = aggregate.values() | {
+    shown: dict[str, Any] = aggregate.values() | {
         "metadata": {"availability_zone": zone} if zone else {},
         "deleted": False,
         "deleted_at": None,
