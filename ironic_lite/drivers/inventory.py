@@ -3,16 +3,32 @@
 from typing import Any
 
 from ironic_lite import errors, identifiers, notifications
-from ironic_lite.drivers import root_device
+from ironic_lite.db import attachments
+from ironic_lite.drivers import inspection_rules, root_device
 from ironic_lite.drivers.task import Task
-from ironic_lite.objects import Port
+from ironic_lite.objects import Node, Port
 
 _MIB = 2**20
 
 
 def apply(task: Task, inventory: dict[str, Any]) -> None:
-    """Fill in the node's properties and add its missing ports. The inventory has the agent's format."""
-    node = task.node
+    """Fill in the node's properties, add its missing ports and run the rules. The inventory has the agent's format.
+
+    Rules read and change the plugin data of the stored inventory, so store that first.
+    """
+    if is_applied(task):
+        return
+    describe(task.node, inventory)
+    _add_ports(task, inventory)
+    _apply_rules(task, inventory)
+
+
+def is_applied(task: Task) -> bool:
+    """After a crash the inspection is called again, and a rule that extends a list must not be."""
+    return bool(task.progress.get("inventory applied"))
+
+
+def describe(node: Node, inventory: dict[str, Any]) -> None:
     cpu, memory, disks = (
         inventory.get("cpu") or {},
         inventory.get("memory") or {},
@@ -29,33 +45,85 @@ def apply(task: Task, inventory: dict[str, Any]) -> None:
         "vendor": (inventory.get("system_vendor") or {}).get("manufacturer"),
     }
     node.properties.update({name: value for name, value in found.items() if value})
-    # A gigabyte is held back for the partition table and the config drive.
-    node.properties["local_gb"] = max(disk["size"] // root_device.GIB - 1, 0) if disk else 0
+    node.properties["local_gb"] = _local_gb(disk) if disk else 0
     boot = inventory.get("boot") or {}
     if boot.get("current_boot_mode") in ("uefi", "bios"):
         node.boot_mode = boot["current_boot_mode"]
-    _add_ports(task, inventory.get("interfaces") or [], _boot_mac(boot.get("pxe_interface")))
 
 
-def _boot_mac(reported: str | None) -> str | None:
+def _local_gb(disk: dict[str, Any]) -> int:
+    # A gigabyte is held back for the partition table and the config drive.
+    return max(int(disk["size"]) // root_device.GIB - 1, 0)
+
+
+def _boot_mac(inventory: dict[str, Any]) -> str | None:
+    reported = (inventory.get("boot") or {}).get("pxe_interface")
     # pxelinux puts the hardware type, 01, in front.
     return identifiers.mac_or_none(reported) or identifiers.mac_or_none((reported or "").removeprefix("01-"))
 
 
-def _add_ports(task: Task, nics: list[dict[str, Any]], boot_mac: str | None) -> None:
-    found = {identifiers.mac_or_none(nic.get("mac_address")) for nic in nics}
+def ports_in(inventory: dict[str, Any], node: Node) -> list[Port]:
+    """A port for each NIC, not yet stored."""
+    found = {identifiers.mac_or_none(nic.get("mac_address")) for nic in inventory.get("interfaces") or []}
+    return [
+        Port.new(node_uuid=node.uuid, address=address, pxe_enabled=_boot_mac(inventory) in (address, None))
+        for address in sorted(filter(None, found - {"00:00:00:00:00:00"}))
+    ]
+
+
+def _add_ports(task: Task, inventory: dict[str, Any]) -> None:
     known = {port.address: port for port in task.ports}
-    for address in sorted(filter(None, found - {"00:00:00:00:00:00"})):
-        port = known.get(address)
+    for new in ports_in(inventory, task.node):
+        address, port = new.address, known.get(new.address)
         if port is None and Port.find(address=address):
             task.node.note("inspect", f"The address {address} is left out: another node has that port.", "WARNING")
         elif port is None:
             with notifications.change("create", service=notifications.CONDUCTOR) as start, task.editing():
-                port = Port.new(node_uuid=task.node.uuid, address=address, pxe_enabled=boot_mac in (address, None))
-                start(port)
-                port.create()
-        elif address == boot_mac and not port.pxe_enabled:
+                start(new)
+                new.create()
+        elif address == _boot_mac(inventory) and not port.pxe_enabled:
             with notifications.change("update", service=notifications.CONDUCTOR) as start, task.editing():
                 port.pxe_enabled = True
                 start(port)
                 port.save()
+
+
+def by_rules(node: Node, ports: list[Port], report: dict[str, Any]) -> tuple[list[str], inspection_rules.Changes]:
+    """As `inspection_rules.evaluate`, with local_gb following a root disk that the rules choose."""
+    matched, changes = inspection_rules.evaluate(node, ports, report)
+    properties = next((changed.get("properties") for record, changed in changes if record is node), None)
+    if properties and properties.get("root_device") != node.properties.get("root_device"):
+        hints = root_device.hints_of(Node.new(uuid=node.uuid, name=node.name, properties=properties))
+        disk = root_device.choose(report["inventory"].get("disks") or [], hints)
+        if disk and properties.get("local_gb") == node.properties.get("local_gb"):
+            properties["local_gb"] = _local_gb(disk)
+    return matched, changes
+
+
+def note_rules(node: Node, matched: list[str]) -> None:
+    if matched:
+        node.note("inspect", f"These inspection rules applied: {', '.join(matched)}.")
+
+
+def _apply_rules(task: Task, inventory: dict[str, Any]) -> None:
+    """All of them take effect, or none."""
+    before: dict[str, Any] = {}
+    try:
+        with notifications.change("update", service=notifications.CONDUCTOR) as start, task.editing() as node:
+            report = attachments.get(node.uuid, "inventory") or {"inventory": inventory, "plugin_data": {}}
+            matched, changes = by_rules(node, Port.find(node_uuid=node.uuid, lock=True), report)
+            for record, changed in changes:
+                if record is node:
+                    before = {name: getattr(node, name) for name in changed}
+                record.update(changed)
+                start(record)
+                if record is not node:
+                    record.save()
+            if matched:
+                attachments.put(node.uuid, "inventory", report)
+            note_rules(node, matched)
+            task.progress["inventory applied"] = True
+    except errors.Conflict:
+        # Another node took the name meanwhile. Kept, it would also stop the failure from being stored.
+        task.node.update(before)
+        raise

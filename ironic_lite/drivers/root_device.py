@@ -18,7 +18,11 @@ _SMALLEST_GIB = 4
 def hints_of(node: Node) -> dict[str, Any]:
     """The instance's hints, else the node's, checked."""
     hints = node.instance_info.get("root_device") or node.properties.get("root_device") or {}
-    subject = f"The root_device of node {node.label}"
+    check(hints, f"The root_device of node {node.label}")
+    return hints
+
+
+def check(hints: Any, subject: str) -> None:
     if not isinstance(hints, dict):
         raise errors.Invalid(f'{subject} must be an object, such as {{"serial": "S1234"}}.')
     for name, hint in hints.items():
@@ -28,7 +32,6 @@ def hints_of(node: Node) -> dict[str, Any]:
             )
         if not _well_formed(name, hint):
             raise errors.Invalid(f'{subject} has a value for "{name}" that no disk can match.')
-    return hints
 
 
 def _well_formed(name: str, hint: Any) -> bool:

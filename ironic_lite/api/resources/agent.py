@@ -14,7 +14,7 @@ from ironic_lite.conf import CONF
 from ironic_lite.db import attachments
 from ironic_lite.db.tables.nodes import nodes, ports
 from ironic_lite.objects import Node, Port
-from ironic_lite.rpc import client
+from ironic_lite.rpc import client, ring
 
 INSPECTION_LIMIT = 16 * bodies.MIB
 _MOST_ADDRESSES = 512
@@ -71,6 +71,7 @@ def lookup(request: Request) -> dict[str, Any]:
             "agent_token": token,
             "agent_token_required": True,
             "permitted_image_formats": CONF.conductor.permitted_image_formats,
+            "enable_bios_bootloader_install": CONF.agent.enable_bios_bootloader_install,
         },
     }
 
@@ -131,6 +132,9 @@ def continue_inspection(request: Request) -> dict[str, Any]:
     inventory = plugin_data.pop("inventory")
     candidates = [node for node in _inspected(request, inventory) if _awaits_inventory(node)]
     refusal = errors.NotFound("No node that is being inspected matches, or more than one does.")
+    may_be_new = not candidates and CONF.auto_discovery.enabled and "node_uuid" not in request.query
+    if may_be_new and (discovered := _discover(inventory, plugin_data)):
+        return {"uuid": discovered}
     if len(candidates) != 1:
         raise refusal
     with db.writing():
@@ -144,6 +148,13 @@ def continue_inspection(request: Request) -> dict[str, Any]:
             node.note("agent", "The agent reported its inventory.")
             _save_and_wake(node)
     return {"uuid": node.uuid}
+
+
+def _discover(inventory: dict[str, Any], plugin_data: dict[str, Any]) -> str | None:
+    """The conductor answers once the node is stored. If it cannot, the agent gets 503 and tries again."""
+    plugin_data.pop("logs", None)
+    conductor = ring.conductor_for(str(inventory["interfaces"][:1]), CONF.auto_discovery.driver, "")
+    return client.call(conductor, "discover_node", report={"inventory": inventory, "plugin_data": plugin_data})
 
 
 def _awaits_inventory(node: Node) -> bool:

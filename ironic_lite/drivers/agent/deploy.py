@@ -5,7 +5,7 @@ from typing import Any
 from ironic_lite import errors, images
 from ironic_lite.conf import provisioning_url
 from ironic_lite.drivers import downloads, root_device
-from ironic_lite.drivers.agent import client, configdrive, ramdisk, steps, versions
+from ironic_lite.drivers.agent import client, configdrive, layout, ramdisk, steps, versions
 from ironic_lite.drivers.boot import kernels
 from ironic_lite.drivers.interfaces import DeployInterface
 from ironic_lite.drivers.steps import Outcome, Waiting, step
@@ -26,7 +26,7 @@ def _image_source(node: Node) -> images.Source:
 
 
 class DirectDeploy(DeployInterface):
-    """The agent downloads a whole-disk image from the conductor and writes it."""
+    """The agent downloads an image from the conductor and writes it."""
 
     has_agent = True
     deploys_with_agent = True
@@ -35,17 +35,22 @@ class DirectDeploy(DeployInterface):
         node = task.node
         source = _image_source(node)
         source.validate(require_checksum=True)
-        if node.instance_info.get("image_type") == "partition":
-            raise errors.Unsupported(f"Node {node.label} asks for a partition image. Use a whole-disk image.")
         if not provisioning_url() and not source.href.startswith(("http://", "https://")):
             raise errors.Invalid("The agent can get this image only from the provisioning listener: set my_ip.")
         root_device.hints_of(node)
         configdrive.check(node.instance_info.get("configdrive"))
         kernels.boot_mode(node)
+        layout.validate(node)
 
     def prepare(self, task: Task) -> Outcome:
         image = downloads.fetch(_image_source(task.node), disk=True)
-        return image if isinstance(image, Waiting) else None
+        if isinstance(image, Waiting):
+            return image
+        layout.check_fit(task.node, image)
+        return None
+
+    def tear_down(self, task: Task) -> None:
+        task.node.driver_internal_info.pop(layout.WRITTEN, None)
 
     def cache_image(self, source: images.Source) -> images.Download:
         return images.shared_cache().request(source, disk=False)
@@ -62,7 +67,7 @@ class DirectDeploy(DeployInterface):
             image = downloads.fetch(source, disk=True)
             if isinstance(image, Waiting):
                 return image
-            task.progress["image_info"] = _image_info(task.node, source, image)
+            task.progress["image_info"] = _image_info(task.node, source, image) | layout.partitions(task.node)
         arguments = {
             "image_info": task.progress["image_info"],
             "configdrive": configdrive.for_agent(task.node),
@@ -72,15 +77,22 @@ class DirectDeploy(DeployInterface):
             result = steps.execute(task, "deploy", in_band, repeatable=True)
         else:
             result = client.run(task, "standby.prepare_image", arguments)
-        return result if isinstance(result, Waiting) else None
+        if isinstance(result, Waiting):
+            return result
+        task.node.driver_internal_info.pop(layout.WRITTEN, None)
+        if written := layout.summary(task.node):
+            task.node.driver_internal_info[layout.WRITTEN] = written
+        return None
 
     @step(deploy=60, needs_ramdisk=True, abortable=True, repeatable=True)
     def prepare_instance_boot(self, task: Task) -> Outcome:
-        """Under UEFI, add the image's boot loader to the firmware's list."""
-        if kernels.boot_mode(task.node) != "uefi":
+        """Install the image's boot loader where that is needed, and under UEFI add it to the firmware's list."""
+        mode = kernels.boot_mode(task.node)
+        if mode != "uefi" and not layout.needs_grub(task.node):
             return None
-        params = {"root_uuid": None, "efi_system_part_uuid": None, "target_boot_mode": "uefi"}
-        result = client.run(task, "image.install_bootloader", params)
+        if "bootloader" not in task.progress:
+            task.progress["bootloader"] = _file_systems(task) | {"target_boot_mode": mode}
+        result = client.run(task, "image.install_bootloader", task.progress["bootloader"])
         return result if isinstance(result, Waiting) else None
 
     @step(deploy=40, repeatable=True)
@@ -99,6 +111,20 @@ class DirectDeploy(DeployInterface):
         """Power the server on into the image."""
         self.restore_boot(task)
         ramdisk.turn_on(task)
+
+
+def _file_systems(task: Task) -> dict[str, Any]:
+    """Given no root file system, the agent runs nothing from the image."""
+    node = task.node
+    if not layout.is_partition_image(node):
+        root = node.instance_info.get("image_rootfs_uuid") if layout.needs_grub(node) else None
+        return {"root_uuid": root, "efi_system_part_uuid": None}
+    made = client.call(task, "standby.get_partition_uuids")
+    if not made.get("root uuid"):
+        raise errors.StepFailed(
+            "The agent knows no root partition: the image has no file system, or the ramdisk has restarted."
+        )
+    return {"root_uuid": made["root uuid"], "efi_system_part_uuid": made.get("efi system partition uuid")}
 
 
 def _image_info(node: Node, source: images.Source, image: images.Image) -> dict[str, Any]:

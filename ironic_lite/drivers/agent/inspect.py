@@ -20,6 +20,8 @@ class AgentInspect(InspectInterface):
 
     def inspect_hardware(self, task: Task) -> Outcome:
         node = task.node
+        if inventory.is_applied(task):
+            return None
         if not task.ports and "bmc_addresses" not in node.ramdisk:
             node.ramdisk["bmc_addresses"] = _bmc_addresses(node)
         if starting := ramdisk.start(task, "inspect"):

@@ -1,7 +1,7 @@
 """Network boot. Scripts are rendered from the database when a server asks, so there are no files to keep."""
 
 from ironic_lite import db, errors, states
-from ironic_lite.conf import provisioning_url
+from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.db.tables.nodes import nodes, ports
 from ironic_lite.drivers import downloads
 from ironic_lite.drivers.boot import kernels
@@ -52,6 +52,9 @@ def retry_script() -> str:
 
 def script_for(mac: str) -> str:
     node = _node_booting_from(mac)
+    if node is None and _may_be_discovered(mac):
+        # A node that is not stored, and has only the configured ramdisk.
+        node = Node.new(ramdisk={"netboot": "inspect", "script_fetched": True})
     if node is None:
         return _NOTHING_TO_BOOT
     purpose = node.ramdisk["netboot"]
@@ -80,6 +83,11 @@ def script_for(mac: str) -> str:
             "goto start\n",
         ]
     )
+
+
+def _may_be_discovered(mac: str) -> bool:
+    has_ramdisk = CONF.conductor.deploy_kernel and CONF.conductor.deploy_ramdisk
+    return bool(CONF.auto_discovery.enabled and has_ramdisk and not Port.find(address=mac))
 
 
 def _node_booting_from(mac: str) -> Node | None:
