@@ -98,7 +98,7 @@ def test_the_stock_client(service, node):
 
     assert "4" in shown("node", "bios", "setting", "list", "--long", node.uuid)[0].values()
     assert shown("node", "firmware", "list", node.uuid)[0]["current_version"] == "2.5"
-    assert "raid_level" in [each["Property"] for each in shown("driver", "raid", "property", "list", "redfish")]
+    assert "raid_level" in service.openstack("driver", "raid", "property", "list", "redfish")
     service.openstack("node", "set", node.uuid, "--target-raid-config", json.dumps({"logical_disks": [MIRROR]}))
     service.openstack("node", "boot", "mode", "set", node.uuid, "bios")
     service.openstack("node", "secure", "boot", "on", node.uuid)
