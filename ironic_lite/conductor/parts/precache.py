@@ -65,7 +65,7 @@ class Precaching(Part):
             self._look.clear()
             try:
                 for stored in PrecacheRequest.find():
-                    if self._is_free(stored) and (request := self._take(stored.uuid)):
+                    if self._is_free(stored) and (request := self._take(stored.request_id)):
                         self._running.add(request.uuid)
                         threading.Thread(target=self._run, args=(request,), name="precache", daemon=True).start()
             except Exception as error:
@@ -78,9 +78,10 @@ class Precaching(Part):
         alive = Ring().alive
         return CONF.host in alive and (request.runner == CONF.host or request.runner not in alive)
 
-    def _take(self, uuid: str) -> PrecacheRequest | None:
+    def _take(self, request_id: str) -> PrecacheRequest | None:
         with db.writing():
-            for request in PrecacheRequest.find(uuid=uuid, lock=True):
+            # By the same index as every other lock on it, or InnoDB could deadlock.
+            for request in PrecacheRequest.find(request_id=request_id, lock=True):
                 if self._is_free(request):
                     if request.runner is None:
                         _notify(request, "start")
