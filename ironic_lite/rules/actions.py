@@ -97,7 +97,8 @@ def _capability(subject: Subject, name: Any, value: Any) -> None:
         if isinstance(current, str) and current.lstrip().startswith("{"):
             current = json.loads(current)
         elif isinstance(current, str):
-            current = dict(map(str.strip, pair.split(":", 1)) for pair in current.split(",") if pair.strip())
+            parts = (pair.split(":", 1) for pair in current.split(",") if pair.strip())
+            current = {key.strip(): item.strip() for key, item in parts}
     except ValueError:
         raise errors.Invalid('the capabilities of the node are not "key:value,key:value"') from None
     pairs = (current | {str(name): value}).items()

@@ -127,7 +127,7 @@ def _run(task: Task, name: str, arguments: dict[str, Any], target: Config | None
         offered = next((each for each in steps.last_seen(node.uuid, flow) if each["step"] == name), None)
         if offered is None:
             raise errors.StepFailed(f"The agent has no {flow} step raid.{name}.")
-        params = client.subject(task) | {
+        params: dict[str, Any] = client.subject(task) | {
             "step": {"interface": "raid", "step": name, "args": arguments},
             f"{flow}_version": node.agent.get("managers"),
         }
