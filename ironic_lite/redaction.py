@@ -36,6 +36,7 @@ _ASSIGNMENT = re.compile(
     _FLAGS | re.VERBOSE,
 )
 _SHORTEST_LITERAL = 4
+_COMMON_WORDS = ("password", "admin", "root", "user")
 
 
 def suspect(text: str) -> bool:
@@ -47,6 +48,8 @@ def text(message: str, *context: Any) -> str:
     """Mask secrets in free text: by their form, and wherever one that `context` holds is quoted."""
     if context:
         known = {secret for secret in _secrets(context) if _SHORTEST_LITERAL <= len(secret) <= len(message)}
+        # Masking a word that every login error uses would spoil the message, and give the secret away.
+        known = {secret for secret in known if secret.lower() not in _COMMON_WORDS}
         spellings = {form for secret in known for form in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1])}
         for secret in sorted(spellings, key=len, reverse=True):
             message = message.replace(secret, MASK)

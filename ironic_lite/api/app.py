@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,7 +12,7 @@ import pecan.core
 import pecan.hooks
 from oslo_context.context import RequestContext
 
-from ironic_lite import db, errors, redaction
+from ironic_lite import db, errors, metrics, redaction
 from ironic_lite.api import auth, routing, values, versions
 from ironic_lite.api.request import Request
 from ironic_lite.conf import CONF
@@ -34,6 +35,7 @@ class _Envelope(pecan.hooks.PecanHook):
 
     def on_route(self, state: Any) -> None:
         request, environ = state.request, state.request.environ
+        state.began, state.route = time.perf_counter(), None
         given = environ.get("HTTP_X_OPENSTACK_REQUEST_ID", "")
         request.caller = RequestContext(global_request_id=given if _REQUEST_ID.fullmatch(given) else None)
         request.version = versions.negotiate(
@@ -73,6 +75,9 @@ class _Envelope(pecan.hooks.PecanHook):
                 ("OpenStack-Request-Id", request.caller.request_id),
             ]
         )
+        if route := state.route:
+            timer = metrics.REQUEST_SECONDS.labels(route.method, route.path, state.response.status_code)
+            timer.observe(time.perf_counter() - state.began)
         LOG.debug("%s %r: %s", request.method, request.environ.get("PATH_INFO"), state.response.status_code)
 
 
@@ -92,6 +97,7 @@ class Application(pecan.core.ExplicitPecan):
         if "\0" in path:
             raise errors.Invalid("The path must not contain NUL.")
         route, arguments = self.root.find(request, path)
+        state.route = route
         if not route.public:
             request.caller = auth.identify(request)
         if route.of and arguments:

@@ -200,7 +200,7 @@ class Collection:
         self.before_create(request, record)
 
         def attempt() -> None:
-            with notifications.change("create") as start:
+            with notifications.change("create", about=record) as start:
                 self.check(request, record, set(parsed))
                 start(record)
                 record.create()
@@ -232,7 +232,7 @@ class Collection:
         return when_unlocked(lambda: self.edit_once(request, record, change, action))
 
     def edit_once(self, request: Request, record: Record, change: Callable[[Any], None], action: str = "update") -> Any:
-        with notifications.change(action) as start:
+        with notifications.change(action, about=record) as start:
             current = self.locked(record)
             change(current)
             self.check(request, current, set(current.changes()))
@@ -242,7 +242,7 @@ class Collection:
 
     def delete(self, request: Request, record: Record) -> None:
         def attempt() -> None:
-            with notifications.change("delete") as start:
+            with notifications.change("delete", about=record) as start:
                 current = self.locked(record)
                 try:
                     self.before_delete(request, current)

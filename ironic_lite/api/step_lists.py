@@ -25,7 +25,12 @@ def kind(*, order_by: str | None = None) -> values.Kind:
     def complete(step: dict[str, Any]) -> dict[str, Any]:
         return {"args": {}} | step | ({order_by: _PLACE.parse(step[order_by], order_by)} if order_by else {})
 
-    item = schemas.record(required, args={"type": "object"})
+    item = schemas.record(
+        required,
+        args={"type": "object"},
+        execute_on_child_nodes={"type": "boolean"},
+        limit_child_node_execution={"type": "array", "items": {"type": "string"}},
+    )
     return values.Kind(
         {"type": "array", "minItems": 1, "maxItems": _MOST_STEPS, "items": item},
         lambda steps: list(map(complete, steps)),
@@ -40,3 +45,7 @@ def authorize(request: Request, node: Node | None, steps: list[dict[str, Any]]) 
     # check_condition is the agent's half of wait.
     if any(step["step"] in ("wait", "check_condition") and "command" in step.get("args", ()) for step in steps):
         request.authorize("node:step:wait_command", NODES.target(node.values()) if node else None)
+    if any(step.get("execute_on_child_nodes") for step in steps):
+        request.require(83, "execute_on_child_nodes")
+        for child in Node.find(parent_node=node.uuid) if node else ():
+            NODES.authorize(request, "node:service", child)

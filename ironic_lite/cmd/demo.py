@@ -83,7 +83,7 @@ def main(arguments: list[str]) -> None:
             raise errors.Error("; ".join(failures))
         if process.STOP.is_set():
             return
-        console.print(f"[green]{options.nodes} servers are deployed and serviced[/], and each disk holds the image.")
+        console.print(f"\n[green]{options.nodes} servers are deployed and serviced[/], and each disk holds the image.")
         _print_next_steps(console, url, fleet.servers[0].name)
         if options.exit:
             process.STOP.set()

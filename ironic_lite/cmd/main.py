@@ -12,6 +12,9 @@ _COMMANDS = {
     "demo": ("demo:main", "run the service with a simulated fleet, and deploy it"),
     "watch": ("watch:main", "print notifications as they happen"),
     "import": ("importing:main", "enrol a fleet from a file, or copy it from a running Ironic"),
+    "explain": ("explain:main", "say what a node is doing or why it failed, and what leads on"),
+    "doctor": ("doctor:main", "check this installation, and say how to mend each fault"),
+    "backup": ("backup:main", "copy the embedded database while it runs"),
 }
 
 

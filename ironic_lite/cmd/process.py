@@ -36,7 +36,11 @@ class _Redacting(logging.Formatter):
         self._inner = inner
 
     def format(self, record: logging.LogRecord) -> str:
-        return redaction.text(self._inner.format(record))
+        text = self._inner.format(record)
+        # oslo.log adds the text of any exception that is being handled, past the caller's own masking.
+        if not record.exc_info and (summary := getattr(record, "error_summary", "")):
+            text = text.replace(f": {summary}", "")
+        return redaction.text(text)
 
 
 def configure(arguments: Sequence[str], program: str) -> None:

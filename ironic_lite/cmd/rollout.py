@@ -70,8 +70,8 @@ class Rollout:
         # Slow enough to watch, and no two alike.
         pace = random.Random(number).uniform(0.5, 1.5)
         delays = dict.fromkeys(("erase_devices", "write_image", "burnin_cpu"), pace)
-        server = fleet.add(boot_delay=pace, step_delays=delays)
-        node = {"name": server.name, "driver": "ipmi", "driver_info": server.driver_info, "instance_info": image}
+        server = fleet.add(bmc="redfish" if number % 3 == 2 else "ipmi", boot_delay=pace, step_delays=delays)
+        node = {"name": server.name, "driver": server.driver, "driver_info": server.driver_info, "instance_info": image}
         uuid = self._call("POST", "/nodes", node | {"resource_class": "simulated"})["uuid"]
         self._call("POST", "/ports", {"node_uuid": uuid, "address": server.mac})
         return server
@@ -128,7 +128,7 @@ class Rollout:
             step = next((node[name]["step"] for name in _STEP_FIELDS if node[name]), "")
             table.add_row(
                 node["name"],
-                "ipmi",
+                progress.server.driver,
                 (node["power_state"] or "").removeprefix("power "),
                 "done" if progress.done == len(_STAGES) else _STAGES[progress.done][0],
                 ProgressBar(total=len(_STAGES), completed=progress.done, width=10),

@@ -11,11 +11,12 @@ from typing import Any
 
 from oslo_context.context import RequestContext
 
-from ironic_lite import clock, db, errors, states
+from ironic_lite import clock, db, errors, metrics, states
 from ironic_lite.conductor import flows, plan
 from ironic_lite.conductor.flows import FLOWS, Flow
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
+from ironic_lite.drivers import power
 from ironic_lite.drivers.agent import client, ramdisk
 from ironic_lite.drivers.agent import steps as agent_steps
 from ironic_lite.drivers.steps import Held, Outcome, Waiting
@@ -33,6 +34,8 @@ def run(task: Task, stopping: threading.Event) -> None:
     node = task.node
     if node.work:
         RequestContext(**node.work["caller"])
+        # A conductor that died during a power change has left its `start` open.
+        power.settle(task, "error")
     while node.work and node.provision_state not in states.HELD:
         if stopping.is_set():
             return task.release(clock.now())
@@ -207,6 +210,7 @@ def end_step(node: Node) -> None:
     steps, index = _cursor(node)
     seconds = time.time() - node.work["step_started"]
     node.note("step", f"The {node.work['flow']} step {plan.title(steps[index])} is done.", seconds=seconds)
+    metrics.STEP_SECONDS.labels(node.work["flow"], plan.title(steps[index])).observe(seconds)
     _move_cursor(node, steps, index + 1)
 
 
@@ -236,8 +240,8 @@ def _start_over(task: Task) -> None:
     node, work = task.node, task.node.work
     steps, _ = _cursor(node)
     work.pop("kept", None)
-    asked = ("interface", "step", "args")
-    work["requested"] = [{key: step[key] for key in asked} for step in steps if not step.get("automatic")]
+    asked = {"interface", "step", "args", "execute_on_child_nodes", "limit_child_node_execution"}
+    work["requested"] = [{key: step[key] for key in asked & step.keys()} for step in steps if not step.get("automatic")]
     with task.editing():
         node.note("agent", "The agent or its hardware managers changed: cleaning starts again.", "WARNING")
         _move_cursor(node, [], 0)

@@ -7,14 +7,15 @@ from functools import cache
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.conductor import control_steps
+from ironic_lite.conductor import children, control_steps
+from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
 from ironic_lite.drivers import loader
 from ironic_lite.drivers.agent import steps as agent_steps
 from ironic_lite.drivers.agent import versions
 from ironic_lite.drivers.noop import Absent
-from ironic_lite.drivers.steps import Outcome, StepSpec, declared
-from ironic_lite.drivers.task import Task
+from ironic_lite.drivers.steps import FLOWS, Outcome, StepSpec, declared
+from ironic_lite.schemas import Schema
 
 # A step in a list: interface, step, args, and what planning adds.
 Step = dict[str, Any]
@@ -23,6 +24,7 @@ _CONTROL = control_steps.ControlSteps()
 _ERASE_STEPS = ("erase_devices", "erase_devices_metadata")
 # In a deployment the agent is stopped at this priority.
 _AGENT_STOPS = 40
+_ON_CHILDREN = StepSpec(dict.fromkeys(FLOWS, 0), Schema({}), abortable=False, needs_ramdisk=False, repeatable=False)
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,22 @@ def _declared(owner: Any, flow: str) -> dict[str, Definition]:
 
 def definition_of(task: Task, flow: str, step: Step) -> Definition | None:
     """None leaves it to the agent, whose steps can never stand in for one of these."""
+    if step.get("execute_on_child_nodes"):
+        return Definition(lambda parent, **_: _run_on_children(parent, flow, step), _ON_CHILDREN)
     interface = getattr(task.driver, step["interface"], None)
     return _declared(_CONTROL, flow).get(step["step"]) or _declared(interface, flow).get(step["step"])
+
+
+def _for_child(child: Task, flow: str, step: Step) -> Definition:
+    found = definition_of(child, flow, step | {"execute_on_child_nodes": False})
+    if not found or found.needs_ramdisk(step) or step["step"] in ("hold", "pause", "wait"):
+        raise errors.Invalid(f"The child node {child.node.label} has no out-of-band {flow} step {title(step)}.")
+    found.spec.args.check(step["args"], f"arguments of the {flow} step {title(step)}")
+    return found
+
+
+def _run_on_children(parent: Any, flow: str, step: Step) -> Outcome:
+    return children.run(parent, step, lambda child: _for_child(child, flow, step).method(child, **step["args"]))
 
 
 def title(step: Step) -> str:
@@ -121,6 +137,12 @@ def check(task: Task, flow: str, requested: list[Step], *, disable_ramdisk: bool
         if in_ramdisk and (disable_ramdisk or not has_agent):
             cause = "disable_ramdisk is set" if has_agent else "the node's deploy interface runs no agent here"
             raise errors.Invalid(f"The {subject} needs the ramdisk, but {cause}.")
+        if step.get("execute_on_child_nodes"):
+            for child in children.chosen(task.node, step):
+                own = step | {"execute_on_child_nodes": False}
+                _for_child(seen := task.leases.shared(child.uuid), flow, own)
+                check(seen, flow, [own], disable_ramdisk=True)
+            continue
         if step["step"] == "power_off" and task.node.disable_power_off:
             raise errors.Invalid(f"The {subject} cannot run: the node has disable_power_off set.")
         if found and step["step"] not in _declared(_CONTROL, flow):

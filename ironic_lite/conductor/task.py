@@ -31,10 +31,11 @@ class Task:
         self.node = node
         self.driver = leases.drivers.compose(node.driver, node)
         self.exclusive = exclusive
-        self._leases = leases
+        self.leases = leases
         self._fence = node.fence
         self._editing = False
         self._released = False
+        self._lent: tuple[dict[str, Any], Callable[[], None]] | None = None
 
     @cached_property
     def ports(self) -> list[Port]:
@@ -42,7 +43,11 @@ class Task:
 
     @property
     def progress(self) -> dict[str, Any]:
-        return self.node.work.setdefault("progress", {})
+        return self._lent[0] if self._lent else self.node.work.setdefault("progress", {})
+
+    def keep_progress_in(self, notes: dict[str, Any], save: Callable[[], None]) -> None:
+        """For a step of another node's flow."""
+        self._lent = (notes, save)
 
     def _lost(self) -> errors.LeaseLost:
         return errors.LeaseLost(f"Node {self.node.label} has passed to other work. Try again.")
@@ -59,7 +64,8 @@ class Task:
             yield self.node
             return
         with db.writing():
-            current = Node.find(id=self.node.id, lock=True)
+            # By UUID, as every writer locks it: MariaDB deadlocks if two indexes lead to one row.
+            current = [node for node in Node.find(uuid=self.node.uuid, lock=True) if node.id == self.node.id]
             if not current or current[0].fence != self._fence or bool(current[0].reservation) != self.exclusive:
                 raise self._lost()
             self.node.catch_up(current[0])
@@ -69,6 +75,8 @@ class Task:
             finally:
                 self._editing = False
             self.node.save()
+            if self._lent:
+                self._lent[1]()
 
     def save(self) -> None:
         with self.editing():
@@ -112,7 +120,7 @@ class Task:
 
     def _mark_released(self) -> None:
         self._released = True
-        self._leases.forget(self.node)
+        self.leases.forget(self.node)
 
     def abandon(self) -> None:
         """Give the lease up without saving, if that has not been done. If this fails too, `reclaim` does it."""

@@ -28,6 +28,7 @@ def _settings(task: Task) -> dict[str, Any]:
 
 
 class FakePower(_Fake, interfaces.PowerInterface):
+    properties = {"fake_address": "Ignored, since there is no BMC. Optional."}
     supports_soft_power = True
 
     def get_power_state(self, task: Task) -> str:
@@ -78,6 +79,18 @@ class FakeManagement(_Fake, interfaces.ManagementInterface):
 
     def set_indicator_state(self, task: Task, indicator: str, state: str) -> None:
         _settings(task)[indicator] = state
+
+    def get_virtual_media(self, task: Task) -> list[dict[str, Any]]:
+        media = _settings(task).get("media", {})
+        return [{"media_types": [device], "inserted": True, "image": url} for device, url in media.items()]
+
+    def attach_virtual_media(self, task: Task, device_type: str, image_url: str) -> None:
+        _settings(task).setdefault("media", {})[device_type] = image_url
+
+    def detach_virtual_media(self, task: Task, device_types: Sequence[str] | None = None) -> None:
+        media = _settings(task).get("media", {})
+        for device in device_types or list(media):
+            media.pop(device, None)
 
 
 class FakeBoot(_Fake, interfaces.BootInterface):

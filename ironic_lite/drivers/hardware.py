@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from ironic_lite.drivers import fake, noop
 from ironic_lite.drivers.agent.deploy import DirectDeploy, RamdiskDeploy
 from ironic_lite.drivers.agent.inspect import AgentInspect
+from ironic_lite.drivers.agent.raid import AgentRAID
 from ironic_lite.drivers.agent.rescue import AgentRescue
 from ironic_lite.drivers.boot.ipxe import IpxeBoot, PxeBoot
 from ironic_lite.drivers.interfaces import Interface
@@ -54,6 +55,7 @@ class GenericHardwareType(AbstractHardwareType):
     supported_boot_interfaces: Supported = [IpxeBoot, PxeBoot]
     supported_deploy_interfaces: Supported = [DirectDeploy, RamdiskDeploy]
     supported_inspect_interfaces: Supported = [AgentInspect, noop.NoInspect]
+    supported_raid_interfaces: Supported = [noop.NoRAID, AgentRAID]
     supported_rescue_interfaces: Supported = [AgentRescue, noop.NoRescue]
 
 

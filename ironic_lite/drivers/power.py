@@ -4,7 +4,7 @@ import time
 
 import tenacity
 
-from ironic_lite import errors, notifications, states
+from ironic_lite import db, errors, notifications, states
 from ironic_lite.conf import CONF
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.drivers.task import Task
@@ -13,17 +13,29 @@ from ironic_lite.objects import Node
 
 def change(task: Task, target: str, timeout: float | None = None) -> None:
     """Bring the server to POWER_ON or POWER_OFF, or REBOOT it. One that is there already is left alone."""
-    announce(task, target, "start")
+    with task.editing() as node:
+        node.work["powering"] = target
+        announce(task, target, "start")
     try:
         switch(task, target, timeout)
-    except errors.Error:
-        announce(task, target, "error")
+    except (errors.LeaseLost, *db.DatabaseError):
         raise
-    announce(task, target, "end")
+    except Exception:
+        settle(task, "error")
+        raise
+    settle(task, "end")
+
+
+def settle(task: Task, status: str) -> None:
+    """Report the outcome of the `change` that has begun, if one has."""
+    if "powering" in task.node.work:
+        with task.editing() as node:
+            announce(task, node.work.pop("powering"), status)
 
 
 def announce(task: Task, target: str, status: str) -> None:
     with task.editing() as node:
+        node.save()
         notifications.emit(node, "power_set", status, to_power=target)
 
 
@@ -33,7 +45,8 @@ def switch(task: Task, target: str, timeout: float | None = None) -> None:
     if target == states.REBOOT and task.node.disable_power_off:
         is_on = task.driver.power.get_power_state(task) == states.POWER_ON
         _send(task, states.REBOOT if is_on else states.POWER_ON)
-        forget_boot(task)
+        if task.node.ramdisk.get("booted_by"):
+            forget_boot(task)
         _await(task, states.POWER_ON, timeout)
         return
     for state in (states.POWER_OFF, states.POWER_ON) if target == states.REBOOT else (target,):

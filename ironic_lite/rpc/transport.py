@@ -11,7 +11,7 @@ from ironic_lite.conf import CONF
 
 TOPIC = "ironic_lite.conductor"
 # 1.0: the first methods
-# 1.1: do_node_service
+# 1.1: do_node_service; check_images, start_precaching, cache_images
 VERSION = "1.1"
 
 messaging.set_transport_defaults(control_exchange="ironic")

@@ -59,6 +59,7 @@ _STOCK_STEPS = (
     ),
     Step("execute_bootc_install", ["deploy", "service"], abortable=False),
 )
+_EXTRAS = [Step(name, tuple(_STEP_ERRORS)) for name in ("check_condition", "renew_dhcp")]
 
 
 class Fault(Exception):
@@ -101,6 +102,7 @@ class Commands:
         """Each command's code, and whether it runs in the background."""
         offered: dict[str, tuple[Callable[..., Awaitable[Any]], bool]] = {
             "standby.get_partition_uuids": (self._get_partition_uuids, False),
+            "standby.prepare_image": (self._write_image, True),
             "standby.sync": (self._sync, False),
             "standby.power_off": (self._power_off, True),
             "image.install_bootloader": (self._install_bootloader, True),
@@ -163,10 +165,13 @@ class Commands:
         if name in self.options.failing_steps:
             raise Fault(kind, f"simulated failure of {name}")
 
+    def _steps(self) -> list[Step]:
+        return [*_STOCK_STEPS, *(() if self.options.conditions is None else _EXTRAS), *self.options.extra_steps]
+
     async def _get_steps(self, flow: str, /, node: dict[str, Any], ports: list[Any]) -> dict[str, Any]:
         self.agent.node = node
         # An extra step replaces the stock one of the same name, as a hardware manager's would.
-        steps = {step.name: step for step in (*_STOCK_STEPS, *self.options.extra_steps) if flow in step.flows}
+        steps = {step.name: step for step in self._steps() if flow in step.flows}
         managers: dict[str, list[dict[str, Any]]] = {}
         for step in steps.values():
             manager = "GenericHardwareManager" if step in _STOCK_STEPS else "SimulatedHardwareManager"
@@ -191,7 +196,7 @@ class Commands:
             raise Fault("VersionMismatch", f"expected {expected}, have {self.manager_versions()}", 409)
         name = step["step"]
         # Like the real agent, this runs any step that it knows, whichever flow asks.
-        if all(known.name != name for known in (*_STOCK_STEPS, *self.options.extra_steps)):
+        if all(known.name != name for known in self._steps()):
             raise Fault("HardwareManagerMethodNotFound", f"no hardware manager has a step {name}")
         self.server.record(f"step {flow} {name}")
         await self._misbehave(name, _STEP_ERRORS[flow])
@@ -201,6 +206,9 @@ class Commands:
             result = await self._write_image(**arguments)
         elif name.startswith("erase_devices"):
             result = self._erase(name, **arguments)
+        elif name == "check_condition":
+            asked = arguments.get("file") or " ".join(arguments["command"])
+            result = {"met": asked in (self.options.conditions or ()), "detail": f"checked {asked}"}
         self.server.record(f"finished {flow} {name}")
         return {f"{flow}_result": result, f"{flow}_step": step}
 

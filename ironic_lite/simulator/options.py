@@ -42,6 +42,8 @@ class Options:
     # Replaces top-level keys of the inventory.
     inventory: dict[str, Any] = field(default_factory=dict)
     extra_steps: list[Step] = field(default_factory=list)
+    # Files that exist and commands that succeed. None is a ramdisk without ironic-lite-agent-extras.
+    conditions: set[str] | None = None
 
     # These take the name of a step, or of a command such as "install_bootloader".
     failing_steps: Collection[str] = field(default_factory=set)

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.service import eventually
+
 MIRROR = {"raid_level": "1", "size_gb": 100}
 DISC = {"device_type": "cdrom", "image_url": "http://127.0.0.1:1/a.iso"}
 
@@ -46,6 +48,14 @@ def test_virtual_media_need_their_version_and_a_driver_that_has_them(api, since,
     path = f"{api.create_node('manual-management').path}/vmedia"
     api.at(f"1.{since - 1}").refused(404, method, path, body)
     assert "virtual media" in api.at(f"1.{since}").refused(400, method, path, body)
+
+
+def test_fake_virtual_media_are_remembered(api):
+    path = f"{api.create_node().path}/vmedia"
+    api.post(path, DISC | {"image_download_source": "http"})
+    assert eventually(lambda: api.get(path))[0]["image"] == DISC["image_url"]
+    api.delete(path)
+    assert api.get(path) == []
 
 
 def test_bios_settings(api, node):

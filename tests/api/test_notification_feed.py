@@ -308,3 +308,16 @@ def test_a_project_sees_only_its_nodes_and_what_policy_shows_of_them(guarded):
     caller("guest@blue").refused(403, "GET", "/notifications")
     caller("guest@system").refused(403, "GET", "/notifications")
     guarded.api.refused(401, "GET", "/notifications")
+
+
+def test_a_power_change_that_a_crash_cut_short_ends_in_an_error(tmp_path):
+    with Service(tmp_path, fake={"power_delay": 60}) as service:
+        node = service.api.at("1.10").create_node()
+        node.send("active")
+        eventually(lambda: feed(service.api, event_type="*.power_set.start"))
+        service.kill()
+        service.options["fake"] = {}
+        service.start()
+        node.reaches("active")
+        statuses = [kind.rpartition(".")[2] for kind in kinds(feed(service.api, event_type="*.power_set.*"))]
+        assert statuses == ["start", "error", "start", "end"]

@@ -161,6 +161,8 @@ def test_a_cluster_outlives_its_relay_and_reports_a_lost_database(broker, tmp_pa
             "baremetal.chassis.create.start",
             "baremetal.chassis.create.error",
         }
+        api.api.refused(503, "POST", "/chassis", {"description": "while it is down"})
+        eventually(lambda: len(heard.once_each()) == 44)
 
 
 @pytest.mark.parametrize("peer", [MariaDB, PostgreSQL])

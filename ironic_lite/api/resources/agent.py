@@ -76,9 +76,10 @@ def lookup(request: Request) -> dict[str, Any]:
     }
 
 
-def heartbeat(request: Request, identifier: str) -> None:
+def heartbeat(request: Request, identifier: str = "") -> None:
     """Needs no lease, so it is never refused or lost while a conductor works on the node."""
     body = request.payload
+    identifier = identifier or body["node_ident"]
     uuid = identifiers.uuid_or_none(identifier)
     url, certificate = _callback(body)
     with db.writing():
@@ -205,7 +206,9 @@ _HEARTBEAT = {
 }
 _BY_UUID = {"node_uuid": Param(values.UUID)}
 _BY_ADDRESS = {"addresses": Param(values.text(65536))}
+_NODE_IN_BODY = _HEARTBEAT | {"node_ident": Param(values.TEXT, required=True)}
 ROUTES = [
+    Route("POST", "/heartbeat", heartbeat, "node:ipa_heartbeat", 202, since=22, body=_NODE_IN_BODY, public=True),
     Route("GET", "/lookup", lookup, "driver:ipa_lookup", since=22, query=_BY_UUID | _BY_ADDRESS, public=True),
     Route(
         "POST",

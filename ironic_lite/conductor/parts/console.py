@@ -61,9 +61,8 @@ class Consoles(Part):
     def _switch(self, task: Task, action: str, enabled: bool) -> None:
         with self._lock:
             self._started.pop(task.node.uuid, None)
-        with task.editing() as node:
-            notifications.emit(node, action, "start")
-        failure = None
+        task.save()
+        node, failure = task.node, None
         try:
             if enabled:
                 _validate(task)
@@ -78,6 +77,8 @@ class Consoles(Part):
         running = not enabled if failure else enabled
         try:
             with task.editing():
+                # Written with its outcome, so that a crash leaves no `start` open.
+                notifications.emit(node, action, "start")
                 node.update({"console_enabled": running, "last_error": failure or node.last_error})
                 node.save()
                 if failure:

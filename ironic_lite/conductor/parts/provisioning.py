@@ -9,6 +9,8 @@ from ironic_lite.conductor import engine, flows, plan, templates
 from ironic_lite.conductor.parts import Part, rpc
 from ironic_lite.conductor.task import Task
 from ironic_lite.drivers.agent import configdrive as configdrives
+from ironic_lite.drivers.agent.inspect import AgentInspect
+from ironic_lite.drivers.agent.rescue import AgentRescue
 
 # The state that a verb leads to: its flow, and where that ends.
 _WORK = {
@@ -116,8 +118,10 @@ def _validate(
     # These report a fault in last_error, as their callers expect; and undeploy must always be possible to try.
     if flow.name in ("verify", "adopt", "undeploy"):
         return
-    for kind in ("power", "management", "network", *{"inspect", "rescue", "deploy", "storage"} & {flow.name}):
+    for kind in ("power", "management", "network", *{"inspect", "rescue", "deploy"} & {flow.name}):
         getattr(driver, kind).validate(task)
+    if flow.name in ("inspect", "rescue") and isinstance(getattr(driver, flow.name), AgentInspect | AgentRescue):
+        driver.network.validate_ramdisk(task, flow.name)
     if flow.name == "deploy":
         driver.storage.validate(task)
         if driver.deploy.deploys_with_agent:
@@ -126,3 +130,4 @@ def _validate(
         plan.check(task, flow.name, requested, disable_ramdisk=disable_ramdisk)
         if plan.needs_agent(task, requested):
             driver.boot.validate_ramdisk(task, flow.name)
+            driver.network.validate_ramdisk(task, flow.name)

@@ -15,10 +15,10 @@ from ironic_lite.drivers.redfish.raid import RedfishRAID
 class RedfishHardware(GenericHardwareType):
     """Any server whose BMC speaks Redfish."""
 
-    supported_bios_interfaces: Supported = (RedfishBIOS, noop.NoBIOS)
-    supported_boot_interfaces: Supported = (IpxeBoot, PxeBoot, VirtualMediaBoot)
-    supported_firmware_interfaces: Supported = (RedfishFirmware, noop.NoFirmware)
-    supported_inspect_interfaces: Supported = (RedfishInspect, AgentInspect, noop.NoInspect)
-    supported_management_interfaces: Supported = (RedfishManagement, noop.NoopManagement)
-    supported_power_interfaces: Supported = (RedfishPower,)
-    supported_raid_interfaces: Supported = (RedfishRAID, AgentRAID, noop.NoRAID)
+    supported_bios_interfaces: Supported = [RedfishBIOS, noop.NoBIOS]
+    supported_boot_interfaces: Supported = [IpxeBoot, PxeBoot, VirtualMediaBoot]
+    supported_firmware_interfaces: Supported = [RedfishFirmware, noop.NoFirmware]
+    supported_inspect_interfaces: Supported = [RedfishInspect, AgentInspect, noop.NoInspect]
+    supported_management_interfaces: Supported = [RedfishManagement, noop.NoopManagement]
+    supported_power_interfaces: Supported = [RedfishPower]
+    supported_raid_interfaces: Supported = [RedfishRAID, AgentRAID, noop.NoRAID]

@@ -122,6 +122,7 @@ def _apply_without_disks(task: Task, found: dict[str, Any]) -> None:
         try:
             inventory.apply(task, found | {"disks": []})
         finally:
-            node.properties.update(kept)
-            node.instance_info.update(asked)
+            # What a rule has set stands.
+            node.properties.update({key: value for key, value in kept.items() if not node.properties.get(key)})
+            node.instance_info.update(asked | node.instance_info)
         node.note("inspect", "The BMC shows no disk that could be the root disk, so its size is unknown.", "WARNING")
