@@ -1,0 +1,118 @@
+"""Whether the service will take an entry's values. Each is also put in the spelling that the service stores."""
+
+import re
+from typing import Any
+
+import jsonschema
+
+from ironic_lite import identifiers, redaction
+from ironic_lite.importer.document import Item, is_secret
+from ironic_lite.importer.fleet import Entry, Fleet
+from ironic_lite.importer.remote import Target
+
+_TRAITS: dict[str, Any] = {"type": "array", "maxItems": 50, "items": {"type": "string", "maxLength": 255}}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_TYPES = {"object": "a mapping", "array": "a list", "string": "text"}
+# Nesting says what belongs to what.
+_IMPLIED = ("node_uuid", "portgroup_uuid")
+
+
+def mac(text: str) -> str | None:
+    """Beyond the API's spellings: spaces, groups of four or six digits, and no leading zeros."""
+    groups = re.split(r"[\s:.-]+", text.strip())
+    if len(groups) == 6 and all(groups):
+        groups = [group.zfill(2) for group in groups]
+    return identifiers.mac_or_none("".join(groups)) if len(set(map(len, groups))) == 1 else None
+
+
+class Checks:
+    def __init__(self, kind: str, target: Target, fleet: Fleet) -> None:
+        self.kind, self.fleet = kind, fleet
+        self.schemas = target.schemas(kind) | ({"traits": _TRAITS} if kind == "nodes" else {})
+        self.validators = {name: jsonschema.Draft202012Validator(schema) for name, schema in self.schemas.items()}
+
+    def apply(self, entry: Entry) -> None:
+        """A field that is unknown or wrong is reported and taken out."""
+        if self.kind == "ports" and "address" not in entry.fields:
+            self.fleet.report.problem(entry.place, "The port has no MAC address.")
+        for name, item in list(entry.fields.items()):
+            before = len(self.fleet.report.problems)
+            if name not in self.schemas or name in _IMPLIED:
+                self.fleet.leave({name: entry.fields.pop(name)})
+                continue
+            entry.fields[name] = item = self._spelt(name, item)
+            self._fit_schema(name, item)
+            if len(self.fleet.report.problems) == before:
+                self._fit_rules(name, item)
+            if len(self.fleet.report.problems) > before:
+                del entry.fields[name]
+
+    def _spelt(self, name: str, item: Item) -> Item:
+        types = self.schemas[name].get("type", ())
+        if name == "local_link_connection" and isinstance(item.value, dict):
+            return item.holding({key: part.holding(part.text) for key, part in item.value.items()})
+        if item.text is None or "string" not in types:
+            return item
+        text = item.text if name == "description" else item.text.strip()
+        if "boolean" in types:
+            return item.holding(_BOOLEANS.get(text.lower(), text))
+        return item.holding(text.lower() if name == "conductor_group" else text)
+
+    def _fit_schema(self, name: str, item: Item) -> None:
+        # The library's messages quote the value.
+        for error in self.validators[name].iter_errors(item.plain(name)):
+            found = item
+            for key in error.path:
+                found = found.value[key]
+            schema: Any = error.schema
+            rule = f"within its {error.validator} of {error.validator_value}"
+            if error.validator == "type":
+                rule = _TYPES.get(str(error.validator_value), f"of the type {error.validator_value}")
+            elif error.validator == "additionalProperties":
+                rule = f"a mapping with only these keys: {', '.join(schema['properties'])}"
+            path = ".".join(map(str, (name, *error.path)))
+            self.fleet.report.problem(found.place, f"{path} must be {schema.get('description', rule)}.")
+
+    def _fit_rules(self, name: str, item: Item) -> None:
+        """What the service checks beyond its schemas."""
+        schema, problem = self.schemas[name], self.fleet.report.problem
+        if name == "address" or schema.get("format") == "uuid":
+            item.value = mac(item.value) if name == "address" else identifiers.uuid_or_none(item.value)
+            if not item.value:
+                problem(item.place, f"This is not {schema['description']}.")
+        elif "boolean" in schema.get("type", ()) and not isinstance(item.value, bool):
+            problem(item.place, f"{name} must be true or false.")
+        elif name == "name" and (
+            identifiers.uuid_or_none(item.value) or item.value in (".", "..", "detail", "validate")
+        ):
+            problem(item.place, 'A name cannot be a UUID, "detail", "validate" or only dots.')
+        elif name == "traits":
+            import os_traits
+
+            for trait in item.value:
+                if (
+                    not re.fullmatch("CUSTOM_[A-Z0-9_]+", str(trait.value))
+                    and trait.value not in os_traits.get_traits()
+                ):
+                    problem(trait.place, 'A trait is a standard one, or CUSTOM_ and then capitals, digits and "_".')
+        elif name == "local_link_connection":
+            self._fit_link(item)
+        elif name == "properties" and (found := item.value.get("capabilities")):
+            pairs = filter(str.strip, (found.text or "").split(","))
+            if not all(":" in pair for pair in pairs):
+                problem(found.place, 'capabilities must be a mapping, or "key:value,key:value".')
+        for key, part in item.walk():
+            if is_secret(key) and part.value == redaction.MASK:
+                problem(part.place, f"{key} is the mask that an API shows in its place. Put the real one here.")
+            elif key.endswith("password") and isinstance(part.value, dict | list):
+                problem(part.place, f"{key} must be text. Put it in quotes.")
+
+    def _fit_link(self, item: Item) -> None:
+        link = item.value
+        complete = "port_id" in link and link.keys() & {"switch_id", "hostname"}
+        if link and not complete and item.plain().get("network_type") != "unmanaged":
+            self.fleet.report.problem(item.place, "local_link_connection needs port_id with switch_id or hostname.")
+        if switch := link.get("switch_id"):
+            switch.value = mac(switch.value) or switch.value.lower()
+            if not (mac(switch.value) or re.fullmatch("[0-9a-f]{16}", switch.value)):
+                self.fleet.report.problem(switch.place, "switch_id must be a MAC address, or 16 hex digits.")
