@@ -114,8 +114,8 @@ def test_pause_lasts_its_seconds(flow, api):
 
 @each_flow
 def test_wait_for_a_power_state(flow, site):
-    server, node = site.enrol(fields={"deploy_interface": "ramdisk"} if flow.name == "deploy" else None)
-    node.patch(instance_info=site.image | {part: site.origin.url(part) for part in ("kernel", "ramdisk")})
+    files = {part: site.origin.url(part) for part in ("kernel", "ramdisk")}
+    server, node = site.enrol(fields={"deploy_interface": "ramdisk", "instance_info": files})
     mark = flow.prepare(node)
     node.go(flow.verb, flow.waiting, **flow.body(step("power_on"), step("wait", power_state="power off", timeout=120)))
     assert own_steps(node, mark) == ["power_on"]
