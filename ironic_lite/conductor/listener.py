@@ -6,19 +6,23 @@ import logging
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import webob
 
 from ironic_lite import db, errors, identifiers, images
 from ironic_lite.drivers.boot import ipxe
+from ironic_lite.objects import sightings
 
 LOG = logging.getLogger(__name__)
 
-_IMAGE = re.compile(r"/images/([^/]+)/[^/]+")
+_IMAGE = re.compile(r"/images/([^/]+)/(?:([0-9a-f-]{36})/)?([^/]+)")
 _SCRIPT = re.compile(r"/boot/([^/]+)\.ipxe")
 _RANGE = re.compile(r"bytes=([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 _TEXT = [("content-type", "text/plain; charset=utf-8")]
+_NOTING_SECONDS = 1
 
 
 class Listener:
@@ -34,7 +38,7 @@ class Listener:
             if scope.method not in ("GET", "HEAD"):
                 await self._pass_to_api(scope, protocol)
             elif image := _IMAGE.fullmatch(scope.path):
-                _send_image(scope, protocol, image[1])
+                await self._serve_image(scope, protocol, *image.groups())
             elif scope.path == "/boot.ipxe":
                 protocol.response_str(200, _TEXT, ipxe.entry_script())
             elif (script := _SCRIPT.fullmatch(scope.path)) and (mac := identifiers.mac_or_none(script[1])):
@@ -43,6 +47,15 @@ class Listener:
                 await self._pass_to_api(scope, protocol)
         except errors.Error as error:
             protocol.response_str(error.status, _TEXT, f"{error}\n")
+
+    async def _serve_image(self, scope: Any, protocol: Any, grant: str, node_uuid: str | None, name: str) -> None:
+        path = images.shared_cache().open_grant(grant)
+        size = path.stat().st_size
+        if node_uuid and name in sightings.DOWNLOADS and scope.method == "GET":
+            # Awaited, so that the history keeps its order; but no download depends on the database.
+            noting = asyncio.ensure_future(self._in_thread(_note_download, grant, node_uuid, name, size))
+            await asyncio.wait([noting], timeout=_NOTING_SECONDS)
+        _send_file(scope, protocol, path, size)
 
     async def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
@@ -61,6 +74,15 @@ class Listener:
         )
         response = await self._in_thread(request.get_response, self._agent_api)
         protocol.response_bytes(response.status_code, response.headerlist, response.body)
+
+
+@lru_cache(maxsize=4096)
+def _note_download(_grant: str, node_uuid: str, name: str, size: int) -> None:
+    """Once for a URL, since a BMC reads an ISO in thousands of ranges."""
+    try:
+        sightings.note_download(node_uuid, name, size)
+    except (errors.Error, *db.DatabaseError) as error:
+        LOG.warning("A download of node %s was not recorded: %s", node_uuid, error)
 
 
 def _script_or_retry(mac: str) -> str:
@@ -82,9 +104,7 @@ def _wanted_span(header: str, size: int) -> tuple[int, int] | None:
     return (int(first), min(int(last) + 1, size)) if int(first) <= int(last) else None
 
 
-def _send_image(scope: Any, protocol: Any, grant: str) -> None:
-    path = images.shared_cache().open_grant(grant)
-    size = path.stat().st_size
+def _send_file(scope: Any, protocol: Any, path: Path, size: int) -> None:
     headers = [("content-type", "application/octet-stream"), ("accept-ranges", "bytes")]
     status, span = 200, (0, size)
     if wanted := _wanted_span(scope.headers.get("range") or "", size):

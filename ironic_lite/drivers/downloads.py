@@ -27,6 +27,10 @@ def fetch(source: images.Source, *, disk: bool = False) -> images.Image | Waitin
     return image or Waiting("a download to the conductor", poll=1, alive_at=time.time(), quiet=True)
 
 
-def url_of(image: images.Image, name: str) -> str:
-    """An unguessable, expiring URL on the provisioning listener. Some BMCs go by the file's name."""
-    return f"{provisioning_url()}/images/{images.shared_cache().grant(image)}/{name}"
+def url_of(image: images.Image, name: str, node: Node | None = None, seconds: float | None = None) -> str:
+    """An unguessable, expiring URL on the provisioning listener. Some BMCs go by the file's name.
+
+    With `node`, the download shows in that node's history.
+    """
+    path = f"{node.uuid}/{name}" if node else name
+    return f"{provisioning_url()}/images/{images.shared_cache().grant(image, seconds)}/{path}"

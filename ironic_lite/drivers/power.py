@@ -16,14 +16,18 @@ def change(task: Task, target: str, timeout: float | None = None) -> None:
     with task.editing() as node:
         node.work["powering"] = target
         announce(task, target, "start")
+    began = time.monotonic()
     try:
-        switch(task, target, timeout)
+        switched = switch(task, target, timeout)
     except (errors.LeaseLost, *db.DatabaseError):
         raise
     except Exception:
         settle(task, "error")
         raise
-    settle(task, "end")
+    with task.editing():
+        if switched:
+            node.note("bmc", f'The BMC carried out "{target}".', seconds=time.monotonic() - began)
+        settle(task, "end")
 
 
 def settle(task: Task, status: str) -> None:
@@ -39,8 +43,8 @@ def announce(task: Task, target: str, status: str) -> None:
         notifications.emit(node, "power_set", status, to_power=target)
 
 
-def switch(task: Task, target: str, timeout: float | None = None) -> None:
-    """`change`, for a caller that notifies and saves by itself."""
+def switch(task: Task, target: str, timeout: float | None = None) -> bool:
+    """`change`, for a caller that notifies and saves by itself. False if there was nothing to do."""
     timeout = timeout or CONF.conductor.power_state_change_timeout
     if target == states.REBOOT and task.node.disable_power_off:
         is_on = task.driver.power.get_power_state(task) == states.POWER_ON
@@ -48,12 +52,15 @@ def switch(task: Task, target: str, timeout: float | None = None) -> None:
         if task.node.ramdisk.get("booted_by"):
             forget_boot(task)
         _await(task, states.POWER_ON, timeout)
-        return
+        return True
+    switched = False
     for state in (states.POWER_OFF, states.POWER_ON) if target == states.REBOOT else (target,):
         if task.driver.power.get_power_state(task) != state:
             _send(task, state)
             _await(task, state, timeout)
+            switched = True
         record(task, state)
+    return switched
 
 
 def shut_down(task: Task, notes: dict[str, float], patience: float) -> Waiting | None:
@@ -61,11 +68,16 @@ def shut_down(task: Task, notes: dict[str, float], patience: float) -> Waiting |
     if task.driver.power.get_power_state(task) != states.POWER_OFF and "shutdown_by" not in notes:
         _send(task, states.SOFT_POWER_OFF)
         notes["shutdown_by"] = time.time() + patience
+        task.node.note("bmc", "The BMC asked the operating system to shut down.")
     state = task.driver.power.get_power_state(task) or states.POWER_ON
     record(task, state)
     if state != states.POWER_OFF and time.time() < notes.get("shutdown_by", 0):
         return Waiting("the operating system to shut down", poll=2, alive_at=time.time(), quiet=True)
     return None
+
+
+def note_boot_device(task: Task, device: str, persistent: bool) -> None:
+    task.node.note("bmc", f"The BMC set the boot device to {device}, for {'every' if persistent else 'one'} boot.")
 
 
 def record(task: Task, state: str) -> None:

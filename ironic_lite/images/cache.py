@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ironic_lite import errors
+from ironic_lite import errors, metrics
 from ironic_lite.conf import CONF
 from ironic_lite.images import formats, resolve
 from ironic_lite.images.origin import LocalFile
@@ -243,6 +243,7 @@ class Cache:
             if not mismatch and self._store.use(copy["sha256"]):
                 if len(copy) > known:
                     self._store.remember_copy(location, copy)
+                metrics.CACHE_HITS.inc()
                 return self._image(path, copy["sha256"], download.disk, _declared(download, wanted))
         return None
 
@@ -257,6 +258,7 @@ class Cache:
             self._link.pause(0)
             transfer = Transfer(wanted.origin, wanted.checksums, self._store.new_file(), self._link)
             fetch.transfer = transfer
+            metrics.CACHE_MISSES.inc()
             try:
                 transfer.run(self._store.make_room)
             except Exception as error:

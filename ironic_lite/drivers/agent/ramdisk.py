@@ -11,7 +11,7 @@ from ironic_lite.drivers import power
 from ironic_lite.drivers.agent import client
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.drivers.task import Task
-from ironic_lite.objects import Node
+from ironic_lite.objects import Node, sightings
 
 LOG = logging.getLogger(__name__)
 
@@ -69,11 +69,7 @@ def await_agent(task: Task, purpose: str) -> Waiting | None:
 
 def missing_sign(node: Node) -> str:
     """The next sign of life that a booting server owes, and what to check if it never comes."""
-    if node.agent.get("looked_up"):
-        return "the agent's first heartbeat; it has looked its node up, so read its log on the console"
-    if node.ramdisk.get("netboot") and not node.ramdisk.get("script_fetched"):
-        return "the server to ask for its boot script; check DHCP, the boot NIC and the node's ports"
-    return "the agent to call home; check that the ramdisk boots and can reach my_ip"
+    return str(sightings.next_of_boot(node))
 
 
 def drop_if_dead(task: Task) -> None:
@@ -157,4 +153,4 @@ def store_logs(task: Task, encoded: object) -> None:
     except (ValueError, OSError) as error:
         LOG.warning("The ramdisk's logs of node %s could not be stored: %s", task.node.label, error)
     else:
-        task.node.note("agent", f"The ramdisk's logs are in {path} on {CONF.host}.")
+        task.node.note("logs", f"The ramdisk's logs are in {path} on {CONF.host}.")

@@ -27,12 +27,12 @@ class IpxeBoot(kernels.KernelBoot):
         self.apply_boot_mode(task)
         task.driver.management.set_boot_device(task, "pxe", persistent=purpose == "instance")
         with task.editing() as node:
-            node.ramdisk |= {"netboot": purpose, "script_fetched": False}
+            node.ramdisk |= {"netboot": purpose, "script_fetched": False, "fetched": []}
 
     def clean_up_ramdisk(self, task: Task) -> None:
         with task.editing() as node:
-            node.ramdisk.pop("netboot", None)
-            node.ramdisk.pop("script_fetched", None)
+            for key in ("netboot", "script_fetched", "fetched"):
+                node.ramdisk.pop(key, None)
 
 
 class PxeBoot(IpxeBoot):
@@ -74,9 +74,9 @@ def script_for(mac: str) -> str:
             "#!ipxe",
             ":start",
             "imgfree",
-            f"kernel {downloads.url_of(kernel, 'kernel')} {kernels.command_line(node, purpose)}"
+            f"kernel {downloads.url_of(kernel, 'kernel', node)} {kernels.command_line(node, purpose)}"
             f" BOOTIF={mac} initrd=ramdisk || goto retry",
-            f"initrd {downloads.url_of(initrd, 'ramdisk')} || goto retry",
+            f"initrd {downloads.url_of(initrd, 'ramdisk', node)} || goto retry",
             "boot || goto retry",
             ":retry",
             "sleep 5",

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from futurist import periodics
 
+from ironic_lite import errors, metrics
 from ironic_lite.conf import CONF
 from ironic_lite.conf.ipmi import LONGEST_COMMAND_INTERVAL
 from ironic_lite.drivers.interfaces import Interface
@@ -101,7 +102,7 @@ class Ipmi(Interface):
 
     def command(self, task: Task, netfn: int, command: int, data: Sequence[int] = ()) -> bytes:
         """Raises BMCError; `session.Refused` carries the BMC's completion code."""
-        with self.turn(task):
+        with self.turn(task), metrics.IPMI_ERRORS.count_exceptions(errors.BMCError):
             return self.transmit(task.node, netfn, command, data)
 
     def transmit(self, node: Node, netfn: int, command: int, data: Sequence[int]) -> bytes:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from ironic_lite.drivers import power
 from ironic_lite.drivers.boot import kernels
 from ironic_lite.drivers.interfaces import ManagementInterface
 from ironic_lite.drivers.ipmi import sensors, session
@@ -36,6 +37,7 @@ class NativeManagement(Ipmi, ManagementInterface):
             self.command(task, CHASSIS, _SET_BOOT_OPTION, [_VALID_BIT_CLEARING, _KEEP_PAST_TIMEOUT])
         flags = _VALID | (_PERSISTENT if persistent else 0) | (_EFI if kernels.boot_mode(task.node) == "uefi" else 0)
         self.command(task, CHASSIS, _SET_BOOT_OPTION, [_BOOT_FLAGS, flags, _DEVICES[device] << 2, 0, 0, 0])
+        power.note_boot_device(task, device, persistent)
 
     def inject_nmi(self, task: Task) -> None:
         self.command(task, CHASSIS, CONTROL, [_DIAGNOSTIC_INTERRUPT])

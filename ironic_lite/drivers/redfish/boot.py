@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ironic_lite import errors, images
-from ironic_lite.conf import CONF, provisioning_url
+from ironic_lite.conf import CONF
 from ironic_lite.drivers import downloads
 from ironic_lite.drivers.boot import kernels
 from ironic_lite.drivers.parameters import DriverInfo
@@ -91,7 +91,7 @@ class VirtualMediaBoot(Redfish, kernels.KernelBoot):
         kernel, initrd, esp = (_cached(source).path for source in _sources(task.node, purpose))
         command_line = kernels.command_line(task.node, purpose)
         with task.editing() as node:
-            node.ramdisk["media"] = purpose
+            node.ramdisk |= {"media": purpose, "fetched": []}
             if purpose != "instance":
                 command_line += f" boot_method=vmedia ipa-agent-token={node.issue_agent_token()}"
         cache = images.shared_cache()
@@ -99,10 +99,9 @@ class VirtualMediaBoot(Redfish, kernels.KernelBoot):
             path = Path(directory, "boot.iso")
             write_iso(path, kernel, initrd, esp, command_line)
             iso = cache.add(path)
-        url = downloads.url_of(iso, "boot.iso")
-        if purpose == "instance":
-            # The BMC reads it again at every power-on.
-            url = f"{provisioning_url()}/images/{cache.grant(iso, CONF.redfish.instance_media_lifetime)}/boot.iso"
+        # The BMC reads an instance's ISO again at every power-on.
+        lifetime = CONF.redfish.instance_media_lifetime if purpose == "instance" else None
+        url = downloads.url_of(iso, "boot.iso", node, lifetime)
         self.apply_boot_mode(task)
         media.insert(BMC(task), "cdrom", url)
         task.driver.management.set_boot_device(task, "cdrom", persistent=purpose == "instance")
@@ -117,3 +116,4 @@ class VirtualMediaBoot(Redfish, kernels.KernelBoot):
             task.node.note("boot", f"The ISO was not ejected. {error}", "WARNING")
         with task.editing() as node:
             node.ramdisk.pop("media", None)
+            node.ramdisk.pop("fetched", None)

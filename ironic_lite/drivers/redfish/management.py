@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ironic_lite import errors
+from ironic_lite.drivers import power
 from ironic_lite.drivers.interfaces import ManagementInterface
 from ironic_lite.drivers.redfish import media
 from ironic_lite.drivers.redfish.bmc import BMC, Document, Redfish, is_present
@@ -65,6 +66,7 @@ class RedfishManagement(Redfish, ManagementInterface):
             # From the second boot on, the firmware's own order decides.
             enabled = "Once"
         _set_boot(bmc, BootSourceOverrideTarget=_TARGETS[device], BootSourceOverrideEnabled=enabled)
+        power.note_boot_device(task, device, enabled == "Continuous")
 
     def get_boot_mode(self, task: Task) -> str | None:
         return _name_of(dig(BMC(task).system, "Boot", "BootSourceOverrideMode"), _MODES)

@@ -44,10 +44,13 @@ def insert(bmc: BMC, device_type: str, url: str) -> None:
     refusals = []
     for slot in found:  # noqa: B007
         try:
-            return bmc.run(load)
+            bmc.run(load)
         except (Refused, errors.Unsupported) as error:
             # Some drives serve only the BMC's own console.
             refusals.append(str(error).replace(url, "the image"))
+        else:
+            # Not the URL: whoever has it can read the image.
+            return bmc.task.node.note("bmc", f"The BMC took an image into its virtual {device_type} drive.")
     raise errors.BMCError(f"No virtual {device_type} drive took the image. {' '.join(refusals)}")
 
 
@@ -66,3 +69,4 @@ def _empty(bmc: BMC, found: Sequence[Document]) -> None:
         except Refused:
             if _is_loaded(bmc.follow(slot)):
                 raise
+        bmc.task.node.note("bmc", "The BMC ejected an image from a virtual drive.")

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import tenacity
 
-from ironic_lite import errors
+from ironic_lite import errors, metrics
 from ironic_lite.conf import CONF
 
 T = TypeVar("T")
@@ -80,6 +80,7 @@ class Session:
         self._connector: Any = None
         self._location: str | None = None
 
+    @metrics.REDFISH_ERRORS.count_exceptions(errors.BMCError)
     def run(self, request: Callable[[Any], T]) -> T:
         """Call `request(connector)`, logged in. A busy BMC is asked again for a few seconds."""
         return tenacity.Retrying(
