@@ -18,6 +18,12 @@ MOST_CHARACTERS = 64 * 2**20
 _TOO_DEEP = f"The file is nested more than {DEEPEST} levels deep."
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]++')
+_YAML_HINTS = {
+    "^```": "Remove the lines of backticks.",
+    "^ *+(//|/\\*)": "JSON has no comments.",
+    "^ *+\t": "Indent with spaces, not tabs.",
+    "\xa0": "Replace the no-break spaces on or above this line with plain ones.",
+}
 _TEXT_TAGS = (None, "!", "tag:yaml.org,2002:str")
 
 
@@ -157,7 +163,10 @@ def read_yaml(text: str) -> list[Item]:
                 )
     except yaml.MarkedYAMLError as error:
         # Its full text would quote the line.
-        raise Unreadable(_place(error.problem_mark), f"This is not valid YAML: {error.problem}.") from None
+        place = _place(error.problem_mark)
+        above = "\n".join(text.splitlines()[: place.line])
+        hint = next((hint for sign, hint in _YAML_HINTS.items() if re.search(sign, above, re.MULTILINE)), "")
+        raise Unreadable(place, f"This is not valid YAML: {error.problem}. {hint}".rstrip()) from None
     except yaml.reader.ReaderError as error:
         before = text[: max(text.find(chr(error.character)), 0)]
         raise Unreadable(place_after(before), "YAML does not allow this control character.") from None

@@ -8,7 +8,7 @@ from typing import Any
 from ironic_lite.importer.document import Item
 from ironic_lite.importer.report import Place, Report
 
-_COUNTS = ("properties.cpus", "properties.memory_mb", "properties.local_gb")
+COUNTS = ("properties.cpus", "properties.memory_mb", "properties.local_gb")
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Entry:
             if key not in within or not isinstance(within[key].value, dict):
                 within[key] = item.holding({})
             within = within[key].value
-        if path in _COUNTS and re.fullmatch("[0-9]{1,15}", digits := item.text or ""):
+        if path in COUNTS and re.fullmatch("[0-9]{1,15}", digits := item.text or ""):
             item = item.holding(int(digits))
         within[last] = item
 

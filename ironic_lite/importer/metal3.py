@@ -41,9 +41,9 @@ def read(documents: list[Item], fleet: Fleet) -> None:
     for item, manifest in _manifests(documents, fleet):
         kind, metadata = _text(manifest.pop("kind", None)), fleet.mapping(manifest.pop("metadata", None), "metadata")
         identity = _text(metadata.get("namespace")), _text(metadata.get("name"))
-        if kind == "BareMetalHost":
+        if str(kind).lower() == "baremetalhost":
             hosts.append((item, identity, metadata, manifest))
-        elif kind != "Secret":
+        elif str(kind).lower() != "secret":
             fleet.report.note(item.place, "Only BareMetalHosts and their Secrets are imported, not this manifest")
         elif secrets.setdefault(identity, manifest) is not manifest:
             fleet.report.problem(item.place, "An earlier Secret has the same name.")

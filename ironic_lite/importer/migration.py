@@ -113,6 +113,12 @@ class Migration:
 
     def _copy(self, kind: str, record: Record) -> None:
         label, stored = _label(kind, record), self.here[kind].get(record["uuid"])
+        node = self.here["nodes"].get(record.get("node_uuid", ""))
+        if node and not stored and UNFINISHED not in node["extra"]:
+            # It may have been removed here since, as a former tenant's volume is.
+            self.report.note(label, "Not copied, because its node was finished earlier and is now managed here")
+            self.report.count(kind, "skipped")
+            return
         try:
             body = self._body(kind, record, label, stored or {})
             if stored or not body:
@@ -202,7 +208,7 @@ class Migration:
         if "content" in hidden and not info:
             missing = ["driver_info"]
         state = theirs["provision_state"]
-        if theirs["uuid"] in self.incomplete:
+        if theirs["uuid"] in self.incomplete or (theirs.get("allocation_uuid") and not allocation):
             obstacle = "a part of it could not be copied. Mend that"
         elif state not in ("enroll", "manageable", "available", "active"):
             obstacle = f'it is "{state}" at the source. Make it manageable, available or active there'

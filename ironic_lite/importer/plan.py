@@ -154,6 +154,9 @@ class Planner:
         anonymous = not node.fields.keys() & {"uuid", "name"}
         if anonymous and ports:
             stored = self.nodes.get(ports[0]["node_uuid"])
+        described = node.ports or node.bmc or node.fields.keys() & {"driver", "driver_info"}
+        if not (stored or described) and len(self.report.problems) == sound:
+            self.report.problem(node.place, "A new node needs a MAC address, a BMC or a driver. Is this a server?")
         self._driver(node, stored)
         address = bmc.identity(node.get("driver_info") or {})
         if anonymous:

@@ -76,7 +76,7 @@ class Target:
         return {name: schema.get("anyOf", [schema])[0] for name, schema in body["properties"].items()}
 
     def driver_for(self, name: str) -> str:
-        return name if name in self.drivers else _OLD_DRIVERS.get(name, name)
+        return name if name in self.drivers else _OLD_DRIVERS.get(name.lower(), name.lower())
 
     def interfaces(self, driver: str, field: str) -> list[str]:
         return self.drivers[driver].get(f"enabled_{field}s") or []

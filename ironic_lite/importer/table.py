@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ironic_lite.importer.document import Item, is_secret
-from ironic_lite.importer.fleet import Entry, Fleet
+from ironic_lite.importer.fleet import COUNTS, Entry, Fleet
 from ironic_lite.importer.report import Place, Unreadable
 
 _LAST_HEADER_LINE = 30
@@ -64,14 +64,18 @@ def find_header(text: str) -> tuple[int, str] | None:
 
 
 def _rows(text: str, first: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its line. Cells keep their spaces, except before an opening quote."""
+    """Each row with its line. Cells keep their spaces, except those that belong to the delimiter."""
     lines = list(io.StringIO(text, newline=""))[first - 1 :]
     reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 0
+    # A header written as "a, b, c" shows that one space after each delimiter is only style.
+    padding = "" if re.search(f"{re.escape(delimiter)}[^ \r\n]", lines[0]) else " "
     try:
         for cells in reader:
             spaced = next(csv.reader(lines[start : reader.line_num], delimiter=delimiter))
             if len(spaced) == len(cells):
-                cells = [wide if wide.lstrip(" ") == cell else cell for wide, cell in zip(spaced, cells, strict=True)]
+                for index, wide in enumerate(spaced):
+                    if wide != cells[index] and wide.lstrip(" ") == cells[index]:
+                        cells[index] = wide.removeprefix(padding if index else "")
             yield first + start, cells
             start = reader.line_num
     except csv.Error as error:
@@ -123,6 +127,12 @@ def _cell(path: str, item: Item, node: Entry, fleet: Fleet) -> None:
         # Short parts are the groups of one address.
         for address in [text] if max(map(len, parts), default=0) <= 6 else parts:
             node.add_port(item.holding(address))
+    elif path in COUNTS:
+        # 8.192 and 8,192 mean different things in different countries.
+        if whole := re.fullmatch(r"(\d{1,15})([.,]00?)?", text):
+            node.set(path, item.holding(int(whole[1])))
+        else:
+            fleet.report.problem(item.place, f"{path} must be a whole number, in digits alone.")
     elif path == "traits":
         node.set(path, item.holding([item.holding(trait.upper()) for trait in parts]))
     elif path == "labels":

@@ -166,10 +166,11 @@ b,ilo,hunter2,127.0.8.3,******
 c,ipmi,52:54:00:80:00:09,127.0.8.4,hunter2,nowhere,redfish,FAST,many
 good,ipmi,52:54:00:80:00:01,127.0.8.5,hunter2
 holder,ipmi,52:54:00:80:00:06,127.0.8.6,hunter2
+Total,,,,,,,,88
 """
     output = run(file(text), fails=True)
     found = [line.split(": ")[1] for line in output.splitlines() if "/fleet: " in line]
-    places = [(3, 1), (4, 2), (4, 3), (4, 5), (5, 3), (5, 6), (5, 7), (5, 8), (5, 9), (6, 1), (6, 3), (7, 1)]
+    places = [(3, 1), (4, 2), (4, 3), (4, 5), (5, 3), (5, 6), (5, 7), (5, 8), (5, 9), (6, 1), (6, 3), (7, 1), (8, 1)]
     assert found == [f"line {line}, column {column}" for line, column in places], output
     assert "52:54:00:80:00:09 already belongs to node holder" in output
     assert "hunter2" not in output

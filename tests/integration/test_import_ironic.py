@@ -1,6 +1,7 @@
 """Copying from upstream Ironic, which pages by twos and asks for a password."""
 
 import uuid
+from functools import partial
 
 import bcrypt
 import pytest
@@ -73,7 +74,9 @@ def test_everything_is_copied_with_its_uuid(ironic, site, run):
     old.put(f"/runbooks/{runbook}/traits", {"traits": ["CUSTOM_OLD"]})
     old.put(f"{spare.path}/traits", {"traits": ["CUSTOM_OLD"]})
     old.post("/deploy_templates", {"name": "CUSTOM_HID", "steps": [step | {"priority": 1, "args": {"password": "x"}}]})
-    secret = old.post("/inspection_rules", {"sensitive": True, "actions": [{"op": "log", "args": {"msg": "x"}}]})
+    secret = old.post(
+        "/inspection_rules", {"sensitive": True, "conditions": never, "actions": [{"op": "log", "args": {"msg": "x"}}]}
+    )
     for node in (spare, live, held):
         node.make_available().power("power on")
     child.go("manage", "manageable")
@@ -128,6 +131,8 @@ def test_servers_are_taken_over_without_a_power_command(ironic, site, run, tmp_p
     for server in servers.values():
         eventually(lambda server=server: "no bootable disk" in server.events)
         server.events.clear()
+        # Of its own accord, a server that is on would not record being told so.
+        server.power_on = partial(server.record, "told to power on")
 
     output = run.copy()
     assert "Left in enroll, because it lacks ipmi_password. Set that, and run this again: node moved-active;" in output
