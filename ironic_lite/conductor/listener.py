@@ -18,7 +18,7 @@ from ironic_lite.objects import sightings
 
 LOG = logging.getLogger(__name__)
 
-_IMAGE = re.compile(r"/images/([^/]+)/(?:([0-9a-f-]{36})/)?([^/]+)")
+_IMAGE = re.compile(r"/images/(?:([0-9a-f-]{36})/)?([^/]+)/([^/]+)")
 _SCRIPT = re.compile(r"/boot/([^/]+)\.ipxe")
 _RANGE = re.compile(r"bytes=([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 _TEXT = [("content-type", "text/plain; charset=utf-8")]
@@ -48,7 +48,7 @@ class Listener:
         except errors.Error as error:
             protocol.response_str(error.status, _TEXT, f"{error}\n")
 
-    async def _serve_image(self, scope: Any, protocol: Any, grant: str, node_uuid: str | None, name: str) -> None:
+    async def _serve_image(self, scope: Any, protocol: Any, node_uuid: str | None, grant: str, name: str) -> None:
         path = images.shared_cache().open_grant(grant)
         size = path.stat().st_size
         if node_uuid and name in sightings.DOWNLOADS and scope.method == "GET":

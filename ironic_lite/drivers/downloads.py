@@ -32,5 +32,5 @@ def url_of(image: images.Image, name: str, node: Node | None = None, seconds: fl
 
     With `node`, the download shows in that node's history.
     """
-    path = f"{node.uuid}/{name}" if node else name
-    return f"{provisioning_url()}/images/{images.shared_cache().grant(image, seconds)}/{path}"
+    whose = f"{node.uuid}/" if node else ""
+    return f"{provisioning_url()}/images/{whose}{images.shared_cache().grant(image, seconds)}/{name}"
