@@ -1,4 +1,4 @@
-"""One conductor and many simulated servers, over real IPMI and the agent's protocol: a deployment, then a power sweep."""
+"""One conductor and many simulated servers, over IPMI and the agent's protocol: a deployment, then a power sweep."""
 
 import argparse
 import multiprocessing
@@ -66,9 +66,7 @@ def deploy(site, servers, nodes):
     assert all(holds_image(server.disk) for server in servers)
     slow = statistics.quantiles(samples, n=100)[-1]
     print(f"{len(nodes)} servers deployed at once in {seconds:.0f} s, with no failure")
-    print(
-        f"Showing a node meanwhile: median {statistics.median(samples) * 1000:.0f} ms, 99th percentile {slow * 1000:.0f} ms"
-    )
+    print(f"Showing a node meanwhile: median {statistics.median(samples):.3f} s, 99th percentile {slow:.3f} s")
     return slow < _SLOWEST_SHOW
 
 
