@@ -1,7 +1,8 @@
 """From rows to JSON. Stored JSON is passed on as it is, unless something in it must be masked."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
@@ -21,18 +22,35 @@ def _masked(encoded: str) -> Any:
     return redaction.data(orjson.loads(encoded)) if redaction.suspect(encoded) else orjson.Fragment(encoded)
 
 
+class _Layout(NamedTuple):
+    plain: list[str]
+    json: list[Field]
+    computed: list[tuple[str, Callable[[Request, Row], Any]]]
+    guarded: list[Field]
+    columns: tuple[str, ...]
+
+
+@lru_cache(maxsize=512)
+def _lay_out(collection: "Collection", names: tuple[str, ...]) -> _Layout:
+    fields, table = [collection.by_name[name] for name in names], collection.record.table
+    guarded = [field for field in fields if field.read_rule] if policy.applies() else []
+    needed = ["id", "uuid", *(column for field in fields for column in field.columns)]
+    return _Layout(
+        [field.name for field in fields if not field.compute],
+        [field for field in fields if not field.compute and isinstance(table.c[field.name].type, Json)],
+        [(field.name, field.compute) for field in fields if field.compute],
+        guarded,
+        tuple(dict.fromkeys((*needed, *(collection.target_columns if guarded else ())))),
+    )
+
+
 class View:
     """Chosen fields of a collection, for one request."""
 
     def __init__(self, collection: "Collection", request: Request, fields: Sequence[Field], *, detail: bool) -> None:
         self._collection, self._request = collection, request
-        table = collection.record.table
-        self._plain = [field.name for field in fields if not field.compute]
-        self._json = [field for field in fields if not field.compute and isinstance(table.c[field.name].type, Json)]
-        self._computed = [(field.name, field.compute) for field in fields if field.compute]
-        self._guarded = [field for field in fields if field.read_rule] if policy.applies() else []
-        needed = ["id", "uuid", *(column for field in fields for column in field.columns)]
-        self.columns = tuple(dict.fromkeys((*needed, *(collection.target_columns if self._guarded else ()))))
+        layout = _lay_out(collection, tuple(field.name for field in fields))
+        self._plain, self._json, self._computed, self._guarded, self.columns = layout
         self._links = [("links", "")]
         if detail:
             self._links += [(name, f"/{name}") for name, since in collection.links.items() if request.version >= since]
