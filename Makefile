@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Outside programs that some tests run, each in an environment of its own.
 PEERS := $(patsubst tests/requirements/%.txt,.venv-%/ready,$(wildcard tests/requirements/*.txt))
 
-.PHONY: demo test lint peers metal bench
+.PHONY: demo test lint peers docs metal bench
 
 demo: .venv/ready
 	$(BIN)/ironic-lite demo $(ARGS)
@@ -16,6 +16,9 @@ lint: .venv/ready-to-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/ready-to-test
+	$(BIN)/sphinx-build -W -q doc doc/_build
 
 peers: $(PEERS)
 
@@ -32,7 +35,7 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable '.[cli]'
 	touch $@
 
-.venv/ready-to-test: .venv/ready test-requirements.txt
+.venv/ready-to-test: .venv/ready test-requirements.txt doc/requirements.txt
 	$(BIN)/pip install --quiet --requirement test-requirements.txt
 	touch $@
 

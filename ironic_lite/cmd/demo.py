@@ -84,6 +84,7 @@ def main(arguments: list[str]) -> None:
         if process.STOP.is_set():
             return
         console.print(f"\n[green]{options.nodes} servers are deployed and serviced[/], and each disk holds the image.")
+        console.print(f"The dashboard is at {url}/ui/")
         _print_next_steps(console, url, fleet.servers[0].name)
         if options.exit:
             process.STOP.set()
