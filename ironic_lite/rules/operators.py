@@ -1,6 +1,7 @@
 """The operators of conditions. Their parameters are the arguments that a rule gives."""
 
 import ipaddress
+import math
 import operator
 import re
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from ironic_lite.rules.references import as_text
 
 _LONGEST_PATTERN = 255
 _LONGEST_SUBJECT = 4096
+_LONGEST_MATCH = 1
+_MOST_REPEATS = 100_000
 _NUMBER = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 
 
@@ -59,16 +62,26 @@ def _in_net(address: Any, subnet: Any) -> bool:
         return False
 
 
-def _search(method: Callable[..., Any], value: Any, regex: Any) -> bool:
+def _search(method: str, value: Any, regex: Any) -> bool:
+    # Unlike re, it can be given a time limit, and lets other threads run.
+    import regex as engine
+
     if not isinstance(regex, str) or len(regex) > _LONGEST_PATTERN:
         raise errors.Invalid(f'"regex" must be text of at most {_LONGEST_PATTERN} characters')
     try:
-        pattern = re.compile(regex)
-    except (re.error, OverflowError):
+        re.compile(regex)
+        # The engine unrolls counted repeats, and nested ones multiply.
+        if math.prod(int(count) or 1 for count in re.findall(r"\{([0-9]+)", regex)) > _MOST_REPEATS:
+            raise errors.Invalid(f'the counts of the repeats in "regex" must multiply to at most {_MOST_REPEATS}')
+        pattern = engine.compile(regex)
+    except (re.error, engine.error, OverflowError):
         raise errors.Invalid('"regex" is not a regular expression') from None
     if len(as_text(value)) > _LONGEST_SUBJECT:
         raise errors.Invalid(f"a regular expression takes a value of at most {_LONGEST_SUBJECT} characters")
-    return value is not None and method(pattern, as_text(value)) is not None
+    try:
+        return value is not None and bool(getattr(pattern, method)(as_text(value), timeout=_LONGEST_MATCH))
+    except TimeoutError:
+        raise errors.Invalid(f"the regular expression takes more than {_LONGEST_MATCH} s on this value") from None
 
 
 def _truth(value: Any) -> bool | None:
@@ -82,8 +95,8 @@ OPERATORS: dict[str, Callable[..., bool]] = {
     **{name: partial(_compare, getattr(operator, name)) for name in COMPARISONS},
     "one-of": _one_of,
     "in-net": _in_net,
-    "matches": partial(_search, re.Pattern.fullmatch),
-    "contains": partial(_search, re.Pattern.search),
+    "matches": partial(_search, "fullmatch"),
+    "contains": partial(_search, "search"),
     "is-empty": lambda value: value in (None, "", [], {}),
     "is-none": lambda value: value is None,
     "is-true": lambda value: _truth(value) is True,
