@@ -15,7 +15,6 @@ from oslo_context.context import RequestContext
 from ironic_lite import db, errors, metrics, redaction
 from ironic_lite.api import auth, routing, values, versions
 from ironic_lite.api.request import Request
-from ironic_lite.conf import CONF
 
 LOG = logging.getLogger(__name__)
 
@@ -61,8 +60,11 @@ class _Envelope(pecan.hooks.PecanHook):
         response = json_response({"error_message": orjson.dumps(fault).decode()}, error.status)
         if isinstance(error, errors.Unavailable):
             response.headers["Retry-After"] = "2"
-        elif isinstance(error, errors.Unauthorized) and CONF.auth_strategy == "http_basic":
-            response.headers["WWW-Authenticate"] = 'Basic realm="ironic-lite"'
+        elif isinstance(error, errors.TooLarge):
+            # The rest of the body is unread, so the server will hang up. A client must not send its next request here.
+            response.headers["Connection"] = "close"
+        elif isinstance(error, errors.Unauthorized) and state.request.challenge:
+            response.headers["WWW-Authenticate"] = state.request.challenge
         return response
 
     def after(self, state: Any) -> None:
@@ -104,6 +106,7 @@ class Application(pecan.core.ExplicitPecan):
             arguments[0] = route.of.load(request, arguments[0], route.rule)
         elif route.rule:
             request.authorize(route.rule)
+        route.require_version(request)
         _read_input(request, route)
         return route, arguments, {}
 
@@ -130,12 +133,7 @@ def _read_input(request: Request, route: routing.Route) -> None:
 
 def build() -> Callable[..., Any]:
     auth.check_configuration()
-    application = Application(routing.all_routes())
-    if CONF.auth_strategy != "keystone":
-        return application
-    from keystonemiddleware import auth_token
-
-    return auth_token.AuthProtocol(application, {"oslo_config_config": CONF, "delay_auth_decision": True})
+    return Application(routing.all_routes())
 
 
 def build_for_agents() -> Application:

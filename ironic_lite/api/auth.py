@@ -10,6 +10,7 @@ from pathlib import Path
 from oslo_context.context import RequestContext
 
 from ironic_lite import errors
+from ironic_lite.api import policy
 from ironic_lite.api.request import Request
 from ironic_lite.conf import CONF
 
@@ -26,14 +27,20 @@ def check_configuration() -> None:
         )
     if CONF.auth_strategy == "http_basic":
         _users()
+    if CONF.auth_strategy == "keystone":
+        from ironic_lite.api import keystone
+
+        keystone.middleware()
+        policy.check_configuration()
 
 
 def identify(request: Request) -> RequestContext:
     if CONF.auth_strategy == "keystone":
-        if request.environ.get("HTTP_X_IDENTITY_STATUS") != "Confirmed":
-            raise errors.Unauthorized("A valid Keystone token is needed, in X-Auth-Token.")
-        return RequestContext.from_environ(request.environ, request_id=request.caller.request_id)
+        from ironic_lite.api import keystone
+
+        return keystone.identify(request)
     if CONF.auth_strategy == "http_basic":
+        request.challenge = 'Basic realm="ironic-lite"'
         request.caller.user_id = _basic_user(request.environ.get("HTTP_AUTHORIZATION", ""))
     return request.caller
 

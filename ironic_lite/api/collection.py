@@ -27,6 +27,7 @@ class Collection:
     path: ClassVar[str]  # "/nodes"
     key: ClassVar[str]  # of the list in a reply
     rule: ClassVar[str]  # "node", for the rules node:get, node:create...
+    list_all_rule: ClassVar[str] = "list_all"
     fields: ClassVar[Sequence[Field]]
     since: ClassVar[int] = 1
     names_since: ClassVar[int | None] = None  # from this version a path may have a name in place of the UUID
@@ -94,6 +95,9 @@ class Collection:
     def load(self, request: Request, identifier: str, rule: str | None = None) -> Any:
         """The record that a path or a reference names. One outside the caller's scope does not exist."""
         scope = self.scope(request)
+        if rule and policy.applies() and self.owned_by("") is None:
+            # Before the search, or 404 and 403 would tell which names exist.
+            request.authorize(rule)
         if uuid := identifiers.uuid_or_none(identifier):
             record = self.record.get(*scope, uuid=uuid)
         elif self.names_since is not None and request.version >= self.names_since:
@@ -137,7 +141,7 @@ class Collection:
 
     def index(self, request: Request, *conditions: Any, detail: bool = False) -> dict[str, Any]:
         scope = self.scope(request)
-        request.authorize(f"{self.rule}:{'list' if scope else 'get' if self.owned_by('') is None else 'list_all'}")
+        request.authorize(f"{self.rule}:{'list' if scope else self.list_all_rule}")
         detail = detail or request.query.get("detail", False)
         if detail and "fields" in request.query:
             raise errors.Invalid("A list has either detail or chosen fields, not both.")

@@ -2,7 +2,7 @@
 
 import re
 
-from ironic_lite import errors, states
+from ironic_lite import errors, images, states
 from ironic_lite.api.request import Request
 from ironic_lite.kinds import INTERFACE_FIELDS
 from ironic_lite.objects import Node, instances
@@ -31,6 +31,19 @@ def check_values(request: Request, node: Node, changed: set[str]) -> None:
             setattr(node, f"{flag}_reason", None)
     if "instance_info" in changed and "instance_name" not in changed:
         _follow_display_name(node)
+
+
+def check_tenants_images(project: str | None, node: Node, changed: set[str]) -> None:
+    """Glance images are fetched with the lessee's rights, and an owner can name any project as the lessee."""
+    if node.lessee in (None, "", project):
+        return
+    for key in ("image_source", "kernel", "ramdisk"):
+        href = node.instance_info.get(key)
+        is_new = "lessee" in changed or href != node.stored("instance_info").get(key)
+        if is_new and isinstance(href, str) and images.Source(href).glance_id:
+            raise errors.Forbidden(
+                f"Only the lessee of node {node.label} may choose a Glance image for it. Remove instance_info/{key}."
+            )
 
 
 def _follow_display_name(node: Node) -> None:

@@ -1,24 +1,26 @@
 """Who may do what, by upstream Ironic's rule names and with its secure-RBAC defaults."""
 
-from collections.abc import Iterator
+import re
+import threading
 from functools import cache
 from typing import Any
 
 from oslo_context.context import RequestContext
 
+from ironic_lite import errors
 from ironic_lite.conf import CONF
 
 
 def _any(*checks: str) -> str:
-    return " or ".join(f"({check})" for check in checks)
+    return " or ".join(checks)
 
 
 def _system(*roles: str) -> str:
-    return _any(*(f"role:{role} and system_scope:all" for role in roles))
+    return _any(*(f"(role:{role} and system_scope:all)" for role in roles))
 
 
 def _holder(field: str, *roles: str) -> str:
-    return _any(*(f"role:{role} and project_id:%({field})s" for role in roles))
+    return _any(*(f"(role:{role} and project_id:%({field})s)" for role in roles))
 
 
 _SERVICE = "rule:service_role"
@@ -33,8 +35,9 @@ _LESSEE_ADMIN = _holder("node.lessee", "admin", "manager")
 # check: the rules, without "baremetal:", that have it by default
 _DEFAULTS = {
     "": "node:ipa_heartbeat driver:ipa_lookup driver:ipa_continue_inspection",
-    "role:reader or role:service": "node:list port:list portgroup:list volume:list allocation:list runbook:list",
-    _READER: """node:list_all node:get:filter_threshold port:list_all portgroup:list_all volume:list_all
+    "role:reader or role:service": """node:list port:list portgroup:list volume:list allocation:list runbook:list
+        openapi:get""",
+    _READER: """node:list_all port:list_all portgroup:list_all volume:list_all
         allocation:list_all runbook:list_all shards:get conductor:get deploy_template:get inspection_rule:get
         inspection_rule:list_all chassis:get driver:get driver:get_properties
         driver:get_raid_logical_disk_properties notifications:list_all aggregate:get""",
@@ -74,15 +77,28 @@ _DEFAULTS = {
     _any(_MEMBER, "role:manager", "role:service"): "runbook:create",
     _any(_MEMBER, _holder("runbook.owner", "manager"), "role:service"): "runbook:delete runbook:update runbook:use",
 }
+# No check can open these to a project's token. The others take both kinds, and none takes a domain's.
+_SYSTEM_ONLY = re.compile(r"node:update_owner_provisioned|events:post|chassis:.*|driver:.*")
+# Building blocks. Only the first has a part in the defaults; operators' policy files use the others.
+_BLOCKS = {
+    "service_role": "role:service and project_name:%(config.service_project_name)s",
+    "is_node_owner": "project_id:%(node.owner)s",
+    "is_node_lessee": "project_id:%(node.lessee)s",
+    "is_allocation_owner": "project_id:%(allocation.owner)s",
+    "admin_api": "role:admin or role:administrator",
+}
+_DECIDING = threading.Lock()
 
 
-def list_rules() -> Iterator[Any]:
-    from oslo_policy import policy
+def list_rules() -> list[Any]:
+    from oslo_policy.policy import RuleDefault
 
-    yield policy.RuleDefault("service_role", "role:service and project_name:service")
-    for check, names in _DEFAULTS.items():
-        for name in names.split():
-            yield policy.RuleDefault(f"baremetal:{name}", check)
+    rules = [RuleDefault(name, check) for name, check in _BLOCKS.items()]
+    for name, check in sorted((name, check) for check, names in _DEFAULTS.items() for name in names.split()):
+        scopes = ["system"] if _SYSTEM_ONLY.fullmatch(name) else ["system", "project"]
+        # Agents have no token, and so no scope.
+        rules.append(RuleDefault(f"baremetal:{name}", check, scope_types=scopes if check else None))
+    return rules
 
 
 @cache
@@ -95,12 +111,23 @@ def _enforcer() -> Any:
     from oslo_policy import policy
 
     enforcer = policy.Enforcer(CONF)
-    enforcer.register_defaults(list(list_rules()))
+    enforcer.register_defaults(list_rules())
     return enforcer
+
+
+def check_configuration() -> None:
+    try:
+        _enforcer().load_rules()
+    except (ValueError, AttributeError) as error:
+        raise errors.ConfigurationError(f"The policy file must be YAML that maps rules to checks: {error}") from None
 
 
 def allows(caller: RequestContext, rule: str, target: dict[str, Any]) -> bool:
     credentials = dict(caller.to_policy_values()) | {"project_name": caller.project_name}
+    if CONF.rbac_service_role_elevated_access:
+        credentials["config.service_project_name"] = CONF.rbac_service_project_name
     # Checks compare text, so a caller without a project would match every node without an owner.
-    known = {name: value for name, value in target.items() if value is not None}
-    return bool(_enforcer().authorize(f"baremetal:{rule}", known, credentials))
+    known = {name: value for name, value in (credentials | target).items() if value is not None}
+    # The enforcer empties its rules while it reads a changed file.
+    with _DECIDING:
+        return bool(_enforcer().authorize(f"baremetal:{rule}", known, credentials))

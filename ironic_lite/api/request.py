@@ -18,6 +18,7 @@ class Request(pecan.Request):
     # Set once the route has checked them.
     query: dict[str, Any] = None  # type: ignore[assignment]
     payload: Any = None
+    challenge: str | None = None  # for WWW-Authenticate
 
     # Pecan and WebOb intercept every attribute, which costs more than the rest of a small request.
     __getattribute__ = object.__getattribute__

@@ -40,11 +40,16 @@ class Route:
     status: int = 200
     since: int = 1
     too_old: type[errors.Error] = errors.NotFound  # what a request below `since` gets
+    policy_first: bool = False  # clients expect 403 from it even below `since`
     of: "Collection | None" = None
     query: Params | None = field(default_factory=dict)  # None: anything, as text
     body: Params | values.Kind | None = None  # the keys of an object, or the kind of the whole
     body_limit: int = bodies.MIB
     public: bool = False  # needs no authentication, and is served to booting machines too
+
+    def require_version(self, request: Request) -> None:
+        if request.version < self.since:
+            raise self.too_old(f"{self.method} {self.path} needs API version 1.{self.since} or later.")
 
 
 def parse_params(request: Request, declared: Params, given: Iterable[tuple[str, Any]], noun: str) -> dict[str, Any]:
@@ -110,10 +115,12 @@ class RouteTable:
             else:
                 branch = _Branch()
         if not branch.routes:
+            if request.method == "PUT" and len(segments) == 4 and segments[::2] == ["nodes", "states"]:
+                raise errors.MethodNotAllowed(f'A node has no state "{segments[3][:80]}" to set.')
             raise errors.NotFound(f"There is nothing at {path[:200]}.")
         route = branch.routes.get("GET" if request.method == "HEAD" else request.method)
         if route is None:
             raise errors.MethodNotAllowed(f"{path[:200]} takes {', '.join(branch.routes)}, not {request.method}.")
-        if request.version < route.since:
-            raise route.too_old(f"{request.method} {route.path} needs API version 1.{route.since} or later.")
+        if not route.policy_first:
+            route.require_version(request)
         return route, arguments

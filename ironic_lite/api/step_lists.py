@@ -3,11 +3,12 @@
 from typing import Any
 
 from ironic_lite import schemas
-from ironic_lite.api import values
+from ironic_lite.api import policy, values
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.kinds import INTERFACE_KINDS
 from ironic_lite.objects import Node
+from ironic_lite.objects.step_lists import DeployTemplate
 
 _MOST_STEPS = 200
 _PLACE = values.integer(0)
@@ -49,3 +50,12 @@ def authorize(request: Request, node: Node | None, steps: list[dict[str, Any]]) 
         request.require(83, "execute_on_child_nodes")
         for child in Node.find(parent_node=node.uuid) if node else ():
             NODES.authorize(request, "node:service", child)
+
+
+def authorize_templates(request: Request, node: Node) -> None:
+    """The steps that a deployment will take from templates. The conductor refuses traits that the node lacks."""
+    asked = node.instance_info.get("traits")
+    if policy.applies() and isinstance(asked, list):
+        traits = [trait for trait in node.traits if trait in asked]
+        for template in DeployTemplate.find(DeployTemplate.table.c.name.in_(traits)):
+            authorize(request, node, template.steps)

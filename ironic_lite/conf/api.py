@@ -13,6 +13,12 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             default="/etc/ironic-lite/htpasswd",
             help="Users for http_basic: one name:hash a line, with bcrypt hashes, as `htpasswd -B` writes.",
         ),
+        cfg.BoolOpt(
+            "rbac_service_role_elevated_access",
+            default=False,
+            help="Let the service role in rbac_service_project_name work on every project's nodes.",
+        ),
+        cfg.StrOpt("rbac_service_project_name", default="service", help="The project of other services' users."),
     ],
     "api": [
         cfg.IPOpt("host_ip", default="127.0.0.1", help="Address that the API listens on."),

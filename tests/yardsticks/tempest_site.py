@@ -5,12 +5,12 @@
 Results and logs are left in DIR/1, DIR/2 and so on.
 """
 
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.namespace import require_only_loopback
 from tests.service import Service
 from tests.yardsticks.tempest_neutron import NeutronStandIn
 
@@ -29,9 +29,7 @@ def run_part(directory, part, regex):
 
 
 def main(directory, regex=""):
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        sys.exit("Tempest names outside URLs. Run this in a network namespace that has only loopback.")
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    require_only_loopback()
     parts = range(1, PARTS + 1)
     with ThreadPoolExecutor(PARTS) as pool:
         return int(any(list(pool.map(lambda part: run_part(Path(directory, str(part)).resolve(), part, regex), parts))))

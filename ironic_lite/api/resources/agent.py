@@ -83,10 +83,12 @@ def heartbeat(request: Request, identifier: str = "") -> None:
     uuid = identifiers.uuid_or_none(identifier)
     url, certificate = _callback(body)
     with db.writing():
-        node = Node.get(uuid=uuid, lock=True) if uuid else Node.get(name=identifier, lock=True)
-        session = node.agent
+        found = Node.find(uuid=uuid, lock=True) if uuid else Node.find(name=identifier, lock=True)
+        # An unknown node gets the same answer, so that a stranger cannot try names.
+        session = found[0].agent if found else {}
         if "token" not in session or not hmac.compare_digest(session["token"].encode(), body["agent_token"].encode()):
             raise errors.Invalid("The agent token is not the one that was issued for this boot.")
+        node = found[0]
         if "url" not in session:
             session |= {"url": url, "certificate": certificate}
             node.note("agent", f"First heartbeat, from the agent at {url} (version {body.get('agent_version')}).")
@@ -210,16 +212,7 @@ _NODE_IN_BODY = _HEARTBEAT | {"node_ident": Param(values.TEXT, required=True)}
 ROUTES = [
     Route("POST", "/heartbeat", heartbeat, "node:ipa_heartbeat", 202, since=22, body=_NODE_IN_BODY, public=True),
     Route("GET", "/lookup", lookup, "driver:ipa_lookup", since=22, query=_BY_UUID | _BY_ADDRESS, public=True),
-    Route(
-        "POST",
-        "/heartbeat/{node}",
-        heartbeat,
-        "node:ipa_heartbeat",
-        202,
-        since=22,
-        body=_HEARTBEAT,
-        public=True,
-    ),
+    Route("POST", "/heartbeat/{node}", heartbeat, "node:ipa_heartbeat", 202, since=22, body=_HEARTBEAT, public=True),
     Route(
         "POST",
         "/continue_inspection",

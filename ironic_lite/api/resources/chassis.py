@@ -11,6 +11,7 @@ class ChassisCollection(Collection):
     path = "/chassis"
     key = "chassis"
     rule = "chassis"
+    list_all_rule = "get"
     links = {"nodes": 1}
     fields = (
         *IDENTITY,

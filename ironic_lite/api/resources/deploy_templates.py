@@ -13,6 +13,7 @@ class DeployTemplates(Collection):
     path = "/deploy_templates"
     key = "deploy_templates"
     rule = "deploy_template"
+    list_all_rule = "get"
     since = 55
     names_since = 55
     fields = (

@@ -39,7 +39,7 @@ def describe(request: Request) -> dict[str, Any]:
 
 
 ROUTES = [
-    Route("GET", "/openapi.json", describe, None),
+    Route("GET", "/openapi.json", describe, "openapi:get"),
     Route("GET", "/", root, None, public=True, query=None),
     Route("GET", "/v1", v1, None, public=True, query=None),
 ]

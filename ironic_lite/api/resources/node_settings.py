@@ -158,6 +158,7 @@ _ATTACH = {
     "image_download_source": Param(values.one_of("http", "local", "swift")),
 }
 _MODE, _SWITCH = _one("target", values.one_of("uefi", "bios")), _one("target", values.BOOLEAN)
+_BOOT: dict[str, Any] = {"since": 76, "policy_first": True}
 _RAID: dict[str, Any] = {"since": 12, "too_old": errors.NotAcceptable}
 # Indicators are documented from 1.63, but upstream answers at every version, and its test suite relies on that.
 _LIGHTS = "/management/indicators"
@@ -165,8 +166,8 @@ ROUTES = [
     NODES.item("GET", "/bios", list_bios, "node:bios:get", since=40, query=_listing(74)),
     NODES.item("GET", "/bios/{setting}", show_bios, "node:bios:get", since=40),
     NODES.item("GET", "/firmware", list_firmware, "node:firmware:get", since=86, query=_listing(86)),
-    NODES.item("PUT", "/states/boot_mode", set_boot_mode, "node:set_boot_mode", 202, since=76, body=_MODE),
-    NODES.item("PUT", "/states/secure_boot", set_secure_boot, "node:set_secure_boot", 202, since=76, body=_SWITCH),
+    NODES.item("PUT", "/states/boot_mode", set_boot_mode, "node:set_boot_mode", 202, body=_MODE, **_BOOT),
+    NODES.item("PUT", "/states/secure_boot", set_secure_boot, "node:set_secure_boot", 202, body=_SWITCH, **_BOOT),
     NODES.item("PUT", "/states/raid", set_raid, "node:set_raid_state", 204, body=values.OBJECT, **_RAID),
     Route(
         "GET",

@@ -108,6 +108,8 @@ class Nodes(Collection):
             if "conductor_group" in changed:
                 client.conductor_of(record)
         node_rules.check_values(request, record, changed)
+        if changed & {"lessee", "instance_info"} and not request.may("node:list_all"):
+            node_rules.check_tenants_images(request.caller.project_id, record, changed)
         if "automated_clean" in changed and record.automated_clean is False:
             self.authorize(request, "node:disable_cleaning", record)
         if (
