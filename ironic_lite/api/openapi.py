@@ -11,6 +11,7 @@ from ironic_lite.api.fields import Field, Write
 from ironic_lite.api.routing import Param, Route
 
 _SINCE = "x-since"
+_NOT_JSON = ("/metrics", "/ui")
 _TEXT = {"type": "string"}
 _ERROR = schemas.record({"error_message": _TEXT | {"description": "JSON text: faultcode, faultstring, debuginfo"}})
 _LINKS = {"type": "array", "items": schemas.record({"href": _TEXT, "rel": _TEXT})}
@@ -42,7 +43,10 @@ def document(routes: Iterable[Route], base: str) -> dict[str, Any]:
         "components": {
             "schemas": records,
             "parameters": {"version": _VERSION},
-            "responses": {"error": {"description": "A refusal or a failure", **_json(_ERROR)}},
+            "responses": {
+                "error": {"description": "A refusal or a failure", **_json(_ERROR)},
+                "long_url": {"description": "The URL is over 64 KiB. The HTTP server refuses it, without a body."},
+            },
             "securitySchemes": {
                 "basic": {"type": "http", "scheme": "basic"},
                 "keystone": {"type": "apiKey", "in": "header", "name": "X-Auth-Token"},
@@ -87,6 +91,7 @@ def _operation(route: Route, path: str) -> dict[str, Any]:
         ],
         "responses": {
             str(route.status): {"description": "Success", **_reply(route)},
+            "414": {"$ref": "#/components/responses/long_url"},
             "default": {"$ref": "#/components/responses/error"},
         },
     }
@@ -109,8 +114,10 @@ def _body(route: Route) -> dict[str, Any]:
 def _reply(route: Route) -> dict[str, Any]:
     """Replies that no field table describes are any JSON."""
     collection = getattr(route.handler, "__self__", None)
-    if route.status in (202, 204):
+    if route.status in (202, 204) or route.method == "DELETE":
         return {}
+    if route.path.startswith(_NOT_JSON):
+        return {"content": {"*/*": {}}}
     if not isinstance(collection, Collection):
         return _json({})
     record = {"$ref": f"#/components/schemas/{collection.record.__name__}"}

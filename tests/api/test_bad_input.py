@@ -2,14 +2,30 @@
 
 import re
 import uuid
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.api.support import new_trait, op, unique
+from tests.api.support import new_trait, op, unique, uuids
+from tests.peers import MariaDB, PostgreSQL
+from tests.service import Service
 
 NODE = b'{"driver": "fake-hardware", "extra": {"a": %s}}'
+
+
+@pytest.fixture(scope="module", params=[nullcontext, MariaDB, PostgreSQL], ids=["SQLite", "MariaDB", "PostgreSQL"])
+def service(request, tmp_path_factory):
+    """Every test here must get the same answers from each database."""
+    directory = tmp_path_factory.mktemp("bad-input")
+    with request.param() as server:
+        database = {"connection": server and server.url}
+        if server:
+            assert Service(directory, ("ironic-lite-dbsync", "upgrade"), database=database).run_to_end() == 0
+        with Service(directory, database=database) as running:
+            yield running
+    assert "Traceback" not in running.log
 
 
 @pytest.fixture(scope="module")
@@ -124,12 +140,66 @@ def test_a_bad_query(api, query):
     api.refused(400, "GET", f"/nodes?{query}")
 
 
+def test_searches_are_literal_and_exact(api):
+    label = unique()
+    node = api.create_node(description=f"{label} 5%_\\", owner=label)
+    for name, value, found in [
+        ("description_contains", f"{label.upper()} 5%_\\", True),
+        *(("description_contains", f"{label}{wildcard}", False) for wildcard in ("%", "_", "' OR '1'='1")),
+        *(("owner", near, False) for near in (label.upper(), f"{label} ", f"{label[:-1]}_")),
+    ]:
+        assert uuids(api, "/nodes", "nodes", **{name: value}) == [node.uuid] * found, value
+    api.refused(404, "GET", f"/nodes?marker={uuid.uuid4()}")
+
+
+def test_what_is_within_the_limits_is_stored_whole(api):
+    fields = {"extra": {"a": "é" * 70_000, "\0": 2**63 - 1}, "description": "🖥" * 4096, "owner": "🖥" * 255}
+    assert api.create_node(**fields).show().items() >= fields.items()
+
+
+@pytest.mark.parametrize(
+    "version", ["+1.5_0", "1. 50", "1.50, 1.60", "1.-1", "1." + "9" * 5000, "1.\xb2"], ids=lambda v: v[:9]
+)
+def test_a_bad_version(api, version):
+    api.at(version).refused(406, "GET", "/nodes")
+
+
+def test_a_mac_address_is_one_whatever_its_spelling_or_is_refused(api, node):
+    def port(address):
+        return {"node_uuid": node.uuid, "address": address}
+
+    assert api.post("/ports", port("52:54:00:AB:CD:EF"))["address"] == "52:54:00:ab:cd:ef"
+    for same in ("52-54-00-ab-cd-ef", "5254.00ab.cdef", "525400ABCDEF"):
+        api.refused(409, "POST", "/ports", port(same))
+    for bad in ("52:54:00:ab:cd:ef\n", "52:54:00:ab:cd", "52:54:00:ab:cd:eg", "\uff152:54:00:ab:cd:ef", "", 5, None):
+        api.refused(400, "POST", "/ports", port(bad))
+
+
+def test_other_resources_and_settings(api, node):
+    target = {"node_uuid": node.uuid, "volume_type": "iscsi", "volume_id": "v", "boot_index": 0}
+    step = {"interface": "deploy", "step": "hold", "priority": 2**63 - 1}
+    for method, path, body in [
+        ("POST", "/chassis", {"description": "x" * 256}),
+        ("POST", "/volume/targets", target | {"boot_index": 2**31}),
+        ("POST", "/volume/targets", target | {"volume_id": "x" * 256}),
+        ("POST", "/deploy_templates", {"name": new_trait(), "steps": [step]}),
+        ("POST", "/allocations", {"resource_class": "x" * 81}),
+        ("POST", "/portgroups", {"node_uuid": node.uuid, "mode": "x" * 256}),
+        ("POST", "/inspection_rules", {"actions": [{"op": "log", "args": ["x"]}], "priority": 2**31}),
+        ("PUT", f"{node.path}/traits", {"traits": ["CUSTOM_A\n"]}),
+        ("PUT", f"{node.path}/maintenance", {"reason": "x" * 4097}),
+        ("PATCH", node.path, [op("add", "/parent_node", node.uuid)]),
+    ]:
+        api.refused(400, method, path, body)
+
+
 def test_a_bad_path_or_method(api, node):
     for status, path in [(404, f"{node.path}/states/nope"), (404, "/nope"), (404, f"/nodes/{'x' * 5000}")]:
         api.refused(status, "GET", path)
     for path in ("/nodes/%00", "/nodes/%ff", "/chassis/nope"):
         api.refused(400, "GET", path)
     api.refused(405, "PUT", "/nodes")
+    api.refused(405, "PUT", f"{node.path}/states/nope")
     api.refused(403, "GET", "/nodes", headers={"Origin": "http://elsewhere.example"})
 
 
