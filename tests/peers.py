@@ -12,7 +12,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import amqp
@@ -20,6 +20,21 @@ import sqlalchemy as sa
 
 from tests.programs import require
 from tests.service import eventually, free_port
+
+
+def children_of(parent):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            if int(path.read_text().rpartition(")")[2].split()[1]) == parent:
+                found.append(int(path.parent.name))
+    return found
+
+
+def _signal(processes, number):
+    for process in processes:
+        with suppress(ProcessLookupError):
+            os.kill(process, number)
 
 
 class Peer:
@@ -80,6 +95,17 @@ class Peer:
         """A clean shutdown."""
         self.process.send_signal(self.stop_signal)
         self.process.wait(120)
+
+    @contextmanager
+    def frozen(self):
+        """It hangs, with its connections open."""
+        self.process.send_signal(signal.SIGSTOP)
+        family = [self.process.pid, *children_of(self.process.pid)]
+        try:
+            _signal(family, signal.SIGSTOP)
+            yield
+        finally:
+            _signal(family, signal.SIGCONT)
 
     def kill(self):
         """A crash."""

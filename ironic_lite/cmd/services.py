@@ -18,7 +18,7 @@ from ironic_lite.api import app
 from ironic_lite.api.resources.agent import INSPECTION_LIMIT
 from ironic_lite.cmd import http, process
 from ironic_lite.conf import CONF, provisioning_url
-from ironic_lite.db import schema
+from ironic_lite.db import engine, schema
 from ironic_lite.rpc import transport
 
 LOG = logging.getLogger(__name__)
@@ -96,6 +96,7 @@ def start_embedded(stack: ExitStack) -> None:
         ) from None
     transport.run_in_process()
     schema.upgrade()
+    engine.limit_waits()
     _start_api(stack, with_conductor=True)
 
 
@@ -110,6 +111,7 @@ def serve(arguments: Sequence[str]) -> None:
 def api() -> None:
     def start(stack: ExitStack) -> None:
         process.configure(sys.argv[1:], "ironic-lite-api")
+        engine.limit_waits()
         schema.require_current()
         _start_api(stack, with_conductor=False)
 
@@ -119,6 +121,7 @@ def api() -> None:
 def conductor() -> None:
     def start(stack: ExitStack) -> None:
         process.configure(sys.argv[1:], "ironic-lite-conductor")
+        engine.limit_waits()
         schema.require_current()
         _start_conductor(stack)
 

@@ -176,6 +176,11 @@ def _step(task: Task, flow: Flow) -> Outcome:
             work |= {"called": "running", "step_started": time.time(), "step_run": ramdisk.THIS_RUN}
             setattr(node, f"{flow.name}_step", step)
             _resume(task)
+    else:
+        task.check_lease()
+        if work["step_run"] != ramdisk.THIS_RUN:
+            # Even if the node comes back to the conductor that began the step, another has had a part in it.
+            work["step_run"] = None
     outcome = _call(task, found, step) if found else agent_steps.run(task, flow.name, step)
     if isinstance(outcome, Waiting | Held):
         work["called"] = "waiting"

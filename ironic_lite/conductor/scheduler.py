@@ -1,6 +1,7 @@
 """Threads for nodes' work: bounded pools, and a timer that wakes the nodes that are due."""
 
 import logging
+import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +15,9 @@ from ironic_lite import clock, db, errors, states
 from ironic_lite.conductor import engine, power_requests
 from ironic_lite.conductor.task import Leases, Task
 from ironic_lite.conf import CONF
+from ironic_lite.db.engine import REACHABILITY, patiently
 from ironic_lite.db.tables.nodes import nodes
+from ironic_lite.drivers.agent import ramdisk
 from ironic_lite.drivers.loader import Drivers
 from ironic_lite.rpc.ring import Ring
 
@@ -40,7 +43,10 @@ class Scheduler:
         self._timer = threading.Condition()
         self._next_tick = clock.now()
         self._woken: set[str] = set()
-        self._peers: set[str] | None = None
+        self._peers: set[int] | None = None
+        self._interruptions = (0, 0)
+        self._absences = 0
+        self._cut_off_runs: set[str] = set()
 
     def start(self) -> None:
         threading.Thread(target=self._keep_time, name="scheduler", daemon=True).start()
@@ -70,6 +76,10 @@ class Scheduler:
         pool.submit(self._run, task, then or self._advance)
 
     def _advance(self, task: Task) -> None:
+        boot = task.node.ramdisk
+        if "booted_by" in boot and boot.get("run") in self._cut_off_runs:
+            # Unless its agent has called home, the server is then booted again.
+            boot["booted_by"] = "an earlier run"
         if task.node.power_request:
             power_requests.carry_out(task)
         else:
@@ -77,7 +87,8 @@ class Scheduler:
 
     def _run(self, task: Task, work: Callable[[Task], None]) -> None:
         try:
-            work(task)
+            with patiently():
+                work(task)
         except errors.LeaseLost:
             LOG.warning("Node %s was taken over; this conductor leaves it alone", task.node.label)
         except Exception:
@@ -100,20 +111,31 @@ class Scheduler:
                         break
                 self._next_tick = clock.after(_IDLE_TICK)
             try:
-                self._notice_departures()
-                self._wake_due_nodes()
+                if self.leases.are_fresh:
+                    self._notice_interruptions()
+                    self._wake_due_nodes()
             except Exception as error:
                 LOG.warning("Due nodes could not be woken: %s", error)
             time.sleep(_SHORTEST_TICK)
 
-    def _notice_departures(self) -> None:
-        """Servers that were booting from a conductor that has gone, or from this one's last run, wait in vain."""
-        peers = set(Ring.current().alive)
-        if self._peers is None or self._peers - peers:
+    def note_absence(self) -> None:
+        """This conductor was frozen or cut off."""
+        self._absences += 1
+
+    def _notice_interruptions(self) -> None:
+        """A server may boot through any conductor's listener. If that or the database was away, it waits in vain."""
+        group = CONF.conductor.conductor_group.lower()
+        peers = {peer.id for peer in Ring.current().alive.values() if peer.conductor_group == group}
+        interruptions = (REACHABILITY.outages, self._absences)
+        if self._peers is None or self._peers - peers or interruptions != self._interruptions:
+            if self._peers is not None:
+                self._cut_off_runs.add(ramdisk.THIS_RUN)
+                ramdisk.THIS_RUN = secrets.token_hex(8)
+            self.leases.reclaim()
             with db.writing() as connection:
-                waiting = nodes.c.provision_state.in_(sorted(states.WAITING))
-                connection.execute(nodes.update().where(waiting).values(wake_at=clock.now()))
-        self._peers = peers
+                waiting = (nodes.c.provision_state.in_(sorted(states.WAITING)), nodes.c.conductor_group == group)
+                connection.execute(nodes.update().where(*waiting).values(wake_at=clock.now()))
+        self._peers, self._interruptions = peers, interruptions
 
     def _wake_due_nodes(self) -> None:
         now = {"now": clock.now()}

@@ -2,6 +2,8 @@
 
 import logging
 import threading
+import time
+from contextlib import suppress
 from typing import Any
 
 import futurist
@@ -19,6 +21,10 @@ from ironic_lite.rpc import transport
 from ironic_lite.rpc.ring import Ring
 
 LOG = logging.getLogger(__name__)
+
+_RETRY_GAP = 0.5
+# More than an API process has threads, so that slow calls leave room for pings.
+_RPC_THREADS = 256
 
 
 class Conductor:
@@ -41,7 +47,7 @@ class Conductor:
             serializer=transport.Serializer(),
             access_policy=messaging.ExplicitRPCAccessPolicy,
         )
-        self._server.start()
+        self._server.start(override_pool_size=None if transport.is_in_process() else _RPC_THREADS)
         self._register()
         self._warn_of_disagreement()
         self._scheduler.leases.reclaim()
@@ -60,6 +66,9 @@ class Conductor:
     def stop(self) -> None:
         """Let running steps end, then hand the nodes over."""
         self._periodics.stop()
+        self._scheduler.stopping.set()
+        with suppress(*db.DatabaseError):
+            conductors.leave_ring()
         draining = threading.Thread(target=self._scheduler.stop, name="drain", daemon=True)
         draining.start()
         draining.join(CONF.graceful_shutdown_timeout)
@@ -68,7 +77,7 @@ class Conductor:
         with self._record_lock:
             self._retired.set()
             try:
-                conductors.retire()
+                conductors.retire(self._drivers.names)
             except db.DatabaseError as error:
                 LOG.warning("The nodes are handed over only when this conductor's record expires: %s", error)
         for part in self._parts:
@@ -79,8 +88,9 @@ class Conductor:
             self._dnsmasq.stop()
 
     def _register(self) -> None:
-        conductors.register(self._drivers.names, self._drivers.offers, transport.VERSION)
+        conductors.register(self._drivers.names, self._drivers.offers, transport.spoken_version())
         Ring.current(fresh=True)
+        self._scheduler.leases.renewed_at = time.monotonic()
 
     def _warn_of_disagreement(self) -> None:
         for other in Ring.current().alive.values():
@@ -98,14 +108,26 @@ class Conductor:
                     )
 
     def _stay_alive(self) -> None:
-        while not self._retired.wait(CONF.conductor.heartbeat_interval):
+        gap = interval = CONF.conductor.heartbeat_interval
+        while not self._retired.wait(gap):
             try:
-                with self._record_lock:
-                    if not self._retired.is_set() and not conductors.renew():
-                        self._register()
+                self._renew()
                 self._scheduler.leases.reclaim()
+                gap = interval
             except Exception as error:
                 LOG.warning("This conductor's leases could not be renewed: %s", error)
+                gap = min(interval, _RETRY_GAP)
+
+    def _renew(self) -> None:
+        leases, began = self._scheduler.leases, time.monotonic()
+        with self._record_lock:
+            if not self._retired.is_set() and not conductors.renew():
+                self._register()
+        if not leases.are_fresh:
+            LOG.warning("This conductor was out of touch for %.0f s", time.monotonic() - leases.renewed_at)
+            Ring.current(fresh=True)
+            self._scheduler.note_absence()
+        leases.renewed_at = began
 
 
 def _summary(offer: Any) -> tuple[list[str], str | None]:
@@ -113,4 +135,7 @@ def _summary(offer: Any) -> tuple[list[str], str | None]:
 
 
 def _periodic_failed(callback: Any, _kind: str, _spacing: float, exc_info: Any, traceback: Any = None) -> None:
+    if isinstance(exc_info[1], db.DatabaseError):
+        LOG.warning("The periodic task %s could not use the database: %s", callback.__qualname__, exc_info[1])
+        return
     LOG.error("The periodic task %s failed", callback.__qualname__, exc_info=exc_info)

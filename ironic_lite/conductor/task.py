@@ -2,17 +2,21 @@
 
 import logging
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import orjson
 import sqlalchemy as sa
 
 from ironic_lite import clock, db, errors, notifications, states
 from ironic_lite.conf import CONF
+from ironic_lite.db.conductors import lateness
+from ironic_lite.db.engine import cover, having_effect
 from ironic_lite.db.tables.conductors import conductors
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.drivers.loader import Drivers
@@ -22,6 +26,8 @@ from ironic_lite.objects.nodes import when_unlocked
 LOG = logging.getLogger(__name__)
 
 _FENCE = sa.select(nodes.c.fence).where(nodes.c.id == sa.bindparam("id"))
+# Only the holder of a lease writes these.
+_OWN_COLUMNS = ("work", "power_request", "provision_state", "reservation")
 
 
 class Task:
@@ -64,11 +70,8 @@ class Task:
             yield self.node
             return
         with db.writing():
-            # By UUID, as every writer locks it: MariaDB deadlocks if two indexes lead to one row.
-            current = [node for node in Node.find(uuid=self.node.uuid, lock=True) if node.id == self.node.id]
-            if not current or current[0].fence != self._fence or bool(current[0].reservation) != self.exclusive:
-                raise self._lost()
-            self.node.catch_up(current[0])
+            self._catch_up(self._locked_row())
+            cover(nodes, partial(self._redo, self.node._stored))
             self._editing = True
             try:
                 yield self.node
@@ -77,6 +80,28 @@ class Task:
             self.node.save()
             if self._lent:
                 self._lent[1]()
+
+    def _locked_row(self) -> Node:
+        # By UUID, as every writer locks it: MariaDB deadlocks if two indexes lead to one row.
+        for current in Node.find(uuid=self.node.uuid, lock=True):
+            if current.id == self.node.id and current.fence == self._fence:
+                return current
+        raise self._lost()
+
+    def _catch_up(self, current: Node) -> None:
+        if bool(current.reservation) != self.exclusive:
+            raise self._lost()
+        self.node.catch_up(current)
+
+    def _redo(self, before: dict[str, Any], commit_sent: bool) -> bool:
+        """Write the node again after a lost transaction, unless that was committed after all."""
+        current = self._locked_row()
+        if commit_sent and any(_plain(current._stored[name]) != _plain(before[name]) for name in _OWN_COLUMNS):
+            return True
+        self.node._stored = before
+        self._catch_up(current)
+        self.node.save()
+        return False
 
     def save(self) -> None:
         with self.editing():
@@ -130,6 +155,10 @@ class Task:
             self._mark_released()
 
 
+def _plain(stored: Any) -> Any:
+    return orjson.loads(stored) if isinstance(stored, bytes) else stored
+
+
 def _status(before: str, after: str) -> str:
     if before not in states.BUSY:
         return "start" if after in states.BUSY else "success"
@@ -152,6 +181,12 @@ class Leases:
         self._wake_by = wake_by
         self._held: Counter[str] = Counter()
         self._lock = threading.Lock()
+        self.renewed_at = time.monotonic()
+
+    @property
+    def are_fresh(self) -> bool:
+        """If not, this conductor or the database has been away, and others' silence proves nothing."""
+        return time.monotonic() - self.renewed_at < lateness()
 
     def shared(self, node_uuid: str) -> Task:
         return Task(Node.get(uuid=node_uuid), self, exclusive=False)
@@ -182,8 +217,9 @@ class Leases:
         """A lease for the length of a block. Changes are saved unless it raises."""
         task = self.wait_for(node_uuid)
         try:
-            yield task
-            task.release()
+            with having_effect():
+                yield task
+                task.release()
         finally:
             task.abandon()
 
@@ -209,7 +245,7 @@ class Leases:
         with db.reading() as connection:
             found = connection.execute(query).all()
         orphans = [row for row in found if row.reservation != CONF.host or row.uuid not in self._held]
-        if not orphans:
+        if not orphans or not self.are_fresh:
             return
         with db.writing():
             freed = [row for row in orphans if _free(row.id, row.fence, clock.now())]

@@ -28,6 +28,12 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             help="Directory for the embedded database, the image cache and agent logs. "
             "For users other than root the default is ~/.local/state/ironic-lite.",
         ),
+        cfg.StrOpt(
+            "pin_release_version",
+            choices=["1.0", "1.1"],
+            help="During a rolling upgrade, the RPC version of the oldest release that still runs. "
+            "This service then neither sends nor offers anything newer.",
+        ),
         cfg.IntOpt(
             "graceful_shutdown_timeout",
             default=60,

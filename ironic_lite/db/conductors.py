@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -15,6 +15,7 @@ from ironic_lite.db.tables.conductors import conductors, hardware_interfaces
 
 @dataclass(frozen=True)
 class Conductor:
+    id: int  # new at each start
     hostname: str
     conductor_group: str
     drivers: list[str]
@@ -32,6 +33,7 @@ class Conductor:
 def register(drivers: Iterable[str], offers: Offers, rpc_version: str) -> None:
     """Replace this host's record."""
     with writing() as connection:
+        _excuse_silence(connection)
         mine = conductors.c.hostname == CONF.host
         created_at = connection.scalar(sa.select(conductors.c.created_at).where(mine))
         connection.execute(conductors.delete().where(mine))
@@ -64,21 +66,43 @@ def _renewal() -> dict[str, datetime]:
     return {"updated_at": clock.now(), "alive_until": clock.after(CONF.conductor.heartbeat_timeout)}
 
 
+def lateness() -> float:
+    """Seconds after which a renewal is overdue, though no lease has lapsed yet."""
+    return float(CONF.conductor.heartbeat_interval + CONF.conductor.heartbeat_timeout) / 2
+
+
+def _excuse_silence(connection: sa.Connection) -> None:
+    """If nobody has renewed for a while, the database was away: those who were alive get time to come back."""
+    last = connection.scalar(sa.select(sa.func.max(conductors.c.updated_at)))
+    if last and clock.now() - last > timedelta(seconds=lateness()):
+        until = clock.after(lateness())
+        were_alive = (conductors.c.alive_until > last, conductors.c.alive_until < until)
+        connection.execute(conductors.update().where(*were_alive), {"alive_until": until})
+
+
 def renew() -> bool:
     """False if the record is gone."""
     with writing() as connection:
+        _excuse_silence(connection)
         return bool(
             connection.execute(conductors.update().where(conductors.c.hostname == CONF.host), _renewal()).rowcount
         )
 
 
-def retire() -> None:
-    """Hand this host's nodes over at once, and withdraw its interfaces."""
+def leave_ring() -> None:
+    """Have new work go to the others. This host's leases still hold."""
+    with writing() as connection:
+        connection.execute(conductors.update().where(conductors.c.hostname == CONF.host), {"drivers": []})
+
+
+def retire(drivers: Iterable[str]) -> None:
+    """Hand this host's nodes over at once, and withdraw its interfaces. The record says what it had served."""
     with writing() as connection:
         mine = conductors.c.hostname == CONF.host
         own_id = sa.select(conductors.c.id).where(mine).scalar_subquery()
         connection.execute(hardware_interfaces.delete().where(hardware_interfaces.c.conductor_id == own_id))
-        connection.execute(conductors.update().where(mine), {"alive_until": clock.after(-1)})
+        ended = {"drivers": sorted(drivers), "updated_at": clock.now(), "alive_until": clock.after(-1)}
+        connection.execute(conductors.update().where(mine), ended)
 
 
 def everyone() -> list[Conductor]:
@@ -91,4 +115,4 @@ def everyone() -> list[Conductor]:
         offer.enabled.append(name)
         if is_default:
             offer.default = name
-    return [Conductor(*row[1:], offers=offers.get(row.id, {})) for row in rows]  # type: ignore[misc]
+    return [Conductor(*row, offers=offers.get(row.id, {})) for row in rows]  # type: ignore[misc]

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,16 +14,32 @@ from oslo_db.sqlalchemy import engines, exc_filters
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
+from ironic_lite.db import limits
+from ironic_lite.db.patience import PatientConnection, Redo
 
 LOG = logging.getLogger(__name__)
 
-options.set_defaults(CONF, connection="sqlite:///$state_path/ironic-lite.db")
+options.set_defaults(
+    CONF, connection="sqlite:///$state_path/ironic-lite.db", max_pool_size=10, max_overflow=20, pool_timeout=10
+)
 
 DatabaseError = (exception.DBError, sa.exc.SQLAlchemyError)
+REACHABILITY = limits.Reachability()
+
+
+class OutcomeUnknown(errors.Error):
+    """Contact was lost while a request was being carried out. Unlike a 503, this does not say that nothing was done."""
+
+    status = 504
+
+
+class _Deadlock(errors.NodeLocked, exception.DBDeadlock):
+    """The transaction was undone, so whoever waits for a locked node tries this again too."""
 
 
 class _Open(threading.local):
-    connection: sa.Connection | None = None
+    connection: Any = None
+    patient = False
     callbacks: list[Callable[[], None]] | None = None
 
 
@@ -81,13 +97,62 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     return sqlite
 
 
+def limit_waits() -> None:
+    """For a service, once the schema is in place: a migration may take as long as it needs."""
+    if engine().dialect.name != "sqlite":
+        limits.apply(engine())
+
+
+def _connect() -> sa.Connection:
+    return REACHABILITY.connect(engine())
+
+
+@contextmanager
+def patiently() -> Iterator[None]:
+    """In this block the thread waits for a database server that is away, and its transactions are made again."""
+    _open.patient = engine().dialect.name != "sqlite"
+    try:
+        yield
+    finally:
+        _open.patient = False
+
+
+def cover(table: sa.Table, redo: Redo) -> None:
+    """See PatientConnection."""
+    if _open.patient:
+        _open.connection.cover(table, redo)
+
+
+def _connection() -> Any:
+    return closing(PatientConnection(_connect) if _open.patient else _connect())
+
+
 @contextmanager
 def reading() -> Iterator[sa.Connection]:
     if _open.connection is not None:
         yield _open.connection
         return
-    with engine().connect() as connection:
+    with _connection() as connection:
         yield connection
+
+
+@contextmanager
+def _sqlite_transaction() -> Iterator[sa.Connection]:
+    with _sqlite_writer, engine().begin() as connection:
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        yield connection
+
+
+@contextmanager
+def _server_transaction() -> Iterator[sa.Connection]:
+    try:
+        with _connection() as connection:
+            yield connection
+            with having_effect():
+                connection.commit()
+    except exception.DBDeadlock as error:
+        LOG.info("A transaction gave way to another: %s", error)
+        raise _Deadlock("Another request holds the same records. Try again.") from None
 
 
 @contextmanager
@@ -96,11 +161,8 @@ def writing() -> Iterator[sa.Connection]:
     if _open.connection is not None:
         yield _open.connection
         return
-    is_sqlite = engine().dialect.name == "sqlite"
     callbacks: list[Callable[[], None]] = []
-    with _sqlite_writer if is_sqlite else nullcontext(), engine().begin() as connection:
-        if is_sqlite:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+    with _sqlite_transaction() if engine().dialect.name == "sqlite" else _server_transaction() as connection:
         _open.connection, _open.callbacks = connection, callbacks
         try:
             yield connection
@@ -110,9 +172,23 @@ def writing() -> Iterator[sa.Connection]:
         callback()
 
 
-def unavailable(error: Exception) -> errors.Unavailable:
+@contextmanager
+def having_effect() -> Iterator[None]:
+    """A database error in this block does not show that nothing was done."""
+    try:
+        yield
+    except DatabaseError as error:
+        vars(error)["in_doubt"] = True
+        raise
+
+
+def unavailable(error: Exception) -> errors.Error:
     """What a caller is told of a database error. The details, which may hold SQL, go to the log."""
     LOG.error("The database failed: %s", error)
+    if vars(error).get("in_doubt"):
+        return OutcomeUnknown(
+            "The database was lost during the request. See whether it took effect before repeating it."
+        )
     return errors.Unavailable("The database is not available. Try again shortly.")
 
 

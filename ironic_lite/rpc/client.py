@@ -1,6 +1,12 @@
-"""Calls to conductors."""
+"""Calls to conductors.
+
+A message cannot be taken back from a broker. So a request is sent only once its conductor has answered a ping:
+until then it can be refused with 503, in the knowledge that it will never run.
+"""
 
 import logging
+import threading
+import time
 from functools import lru_cache
 from typing import Any
 
@@ -8,12 +14,20 @@ import oslo_messaging as messaging
 from oslo_context import context
 from oslo_utils import versionutils
 
-from ironic_lite import errors
+from ironic_lite import db, errors
+from ironic_lite.conf import CONF
 from ironic_lite.db.conductors import Conductor
+from ironic_lite.db.engine import OutcomeUnknown
 from ironic_lite.objects import Node
 from ironic_lite.rpc import ring, transport
 
 LOG = logging.getLogger(__name__)
+
+_PING_WAIT = 3.5
+# For a conductor that has just failed to answer: requests for it must not use up the API's threads.
+_SHORT_PING_WAIT = 1.0
+# A conductor that shows signs of life may take this long.
+_LONGEST_CALL = 600
 
 
 @lru_cache(maxsize=1024)
@@ -22,10 +36,67 @@ def _client(host: str, version: str, timeout: float | None) -> Any:
         transport.transport(),
         messaging.Target(topic=transport.TOPIC, server=host, version=version),
         serializer=transport.Serializer(),
-        timeout=timeout,
+        timeout=timeout or _LONGEST_CALL,
+        # The conductor reports at half of this that it is still at work.
+        call_monitor_timeout=None if timeout or transport.is_in_process() else transport.LONGEST_SILENCE,
         retry=0,
         transport_options=messaging.TransportOptions(at_least_once=True),
     )
+
+
+class _Errand:
+    """A harmless message to one conductor, sent from a thread of its own: a broker that is away can block for ever.
+
+    Those who ask while one is on its way are served together, by the next.
+    """
+
+    def __init__(self, host: str, method: str) -> None:
+        self._host, self._method = host, method
+        self._changed = threading.Condition()
+        self._wanted = False
+        self._answers = 0
+        self._suspect_until = 0.0
+        threading.Thread(target=self._serve, name=f"{method} {host}", daemon=True).start()
+
+    def send(self) -> None:
+        with self._changed:
+            self._wanted = True
+            self._changed.notify_all()
+
+    def is_answered(self) -> bool:
+        with self._changed:
+            seen = self._answers
+            self.send()
+            patience = _SHORT_PING_WAIT if time.monotonic() < self._suspect_until else _PING_WAIT
+            answered = self._changed.wait_for(lambda: self._answers != seen, patience)
+            self._suspect_until = 0 if answered else time.monotonic() + _PING_WAIT
+            return answered
+
+    def _serve(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._wanted)
+                self._wanted = False
+            try:
+                _client(self._host, "1.0", _PING_WAIT).call(None, self._method)
+            except Exception as error:
+                LOG.debug("Conductor %s did not answer %s: %s", self._host, self._method, error)
+            else:
+                with self._changed:
+                    self._answers += 1
+                    self._changed.notify_all()
+
+
+_errands: dict[tuple[str, str], _Errand] = {}
+_errands_lock = threading.Lock()
+
+
+def _errand(host: str, method: str) -> _Errand:
+    with _errands_lock:
+        if (host, method) not in _errands:
+            transport.transport()
+            _errands[host, method] = _Errand(host, method)
+        return _errands[host, method]
 
 
 def conductor_of(node: Node) -> Conductor:
@@ -42,21 +113,37 @@ def call(
     **arguments: Any,
 ) -> Any:
     """`version` is the RPC version that brought the method."""
+    if not versionutils.is_compatible(version, transport.spoken_version()):
+        raise errors.Unavailable(
+            f"{method} needs RPC {version}, and pin_release_version is {CONF.pin_release_version}. "
+            "Finish the upgrade and unset it first."
+        )
     if not versionutils.is_compatible(version, conductor.rpc_version):
         raise errors.Unavailable(
             f"Conductor {conductor.hostname} is too old for {method}: it speaks RPC {conductor.rpc_version}, "
             f"and {version} is needed. Finish its upgrade first."
         )
+    host = conductor.hostname
+    unreachable = f"Conductor {host} cannot be reached. Try again shortly."
+    if not transport.is_in_process() and not _errand(host, "ping").is_answered():
+        LOG.warning("%s was not sent: conductor %s, or the broker, does not answer", method, host)
+        raise errors.Unavailable(unreachable)
     try:
-        return _client(conductor.hostname, version, rpc_timeout).call(context.get_current(), method, **arguments)
+        return _client(host, version, rpc_timeout).call(context.get_current(), method, **arguments)
+    except OutcomeUnknown as error:
+        raise OutcomeUnknown(error.args[0]) from None
     except errors.Error as error:
         # What oslo.messaging rebuilds from the wire has the conductor's traceback in its text.
         raise errors.portable(error, error.args[0]) from None
     except messaging.RemoteError:
         raise
+    except messaging.exceptions.MessageUndeliverable:
+        raise errors.Unavailable(unreachable) from None
     except messaging.MessagingException as error:
-        LOG.warning("RPC %s to %s failed: %s", method, conductor.hostname, error)
-        raise errors.Unavailable(f"Conductor {conductor.hostname} cannot be reached. Try again shortly.") from None
+        LOG.warning("RPC %s to %s failed: %s", method, host, error)
+        raise OutcomeUnknown(
+            f"Conductor {host} was lost during the request. See whether it took effect before repeating it."
+        ) from None
 
 
 def call_for(node: Node, method: str, /, **arguments: Any) -> Any:
@@ -66,6 +153,10 @@ def call_for(node: Node, method: str, /, **arguments: Any) -> Any:
 def wake(node: Node) -> None:
     """Hurry the node's conductor. It would find the stored wake-up time by itself, so failure is harmless."""
     try:
-        _client(conductor_of(node).hostname, "1.0", None).cast(context.get_current(), "wake")
-    except (errors.Error, messaging.MessagingException) as error:
+        host = conductor_of(node).hostname
+        if transport.is_in_process():
+            _client(host, "1.0", None).cast(context.get_current(), "wake")
+        else:
+            _errand(host, "wake").send()
+    except (errors.Error, messaging.MessagingException, *db.DatabaseError) as error:
         LOG.debug("Could not wake the conductor of node %s: %s", node.uuid, error)

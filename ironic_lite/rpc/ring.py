@@ -55,7 +55,7 @@ def conductor_for(uuid: str, driver: str, group: str) -> Conductor:
             return ring.alive[host]
     serving = f'the driver "{driver}"' + (f' in conductor group "{group}"' if group else "")
     everyone = conductors.everyone()
-    stopped = any(driver in known.drivers and known.conductor_group == group for known in everyone)
+    stopped = any(driver in (*known.drivers, *known.offers) and known.conductor_group == group for known in everyone)
     if stopped or not everyone:
         raise errors.Unavailable(f"No conductor that serves {serving} is running.")
     offered = sorted({name for known in ring.alive.values() for name in known.drivers})

@@ -1,5 +1,6 @@
 """What both ends of an RPC agree on."""
 
+import time
 from functools import cache
 from typing import Any
 
@@ -8,11 +9,15 @@ from oslo_context.context import RequestContext
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
+from ironic_lite.db.engine import OutcomeUnknown
 
 TOPIC = "ironic_lite.conductor"
 # 1.0: the first methods
 # 1.1: do_node_service; check_images, start_precaching, cache_images
+# A new version is also a new choice of pin_release_version.
 VERSION = "1.1"
+# Seconds without a sign of life after which a caller gives a call up. By then it has begun, or never will.
+LONGEST_SILENCE = 8
 
 messaging.set_transport_defaults(control_exchange="ironic")
 
@@ -26,20 +31,44 @@ def run_in_process() -> None:
     _Chosen.url = "inprocess:/"
 
 
+def is_in_process() -> bool:
+    return _Chosen.url is not None
+
+
+def spoken_version() -> str:
+    return str(CONF.pin_release_version or VERSION)
+
+
 @cache
 def transport() -> Any:
-    return messaging.get_rpc_transport(CONF, _Chosen.url, allowed_remote_exmods=[errors.__name__])
+    modules = [errors.__name__, OutcomeUnknown.__module__]
+    made = messaging.get_rpc_transport(CONF, _Chosen.url, allowed_remote_exmods=modules)
+    if "oslo_messaging_rabbit" in CONF:
+        # Otherwise a broker that is back may go unnoticed for 30 s.
+        CONF.set_default("rabbit_interval_max", 2, "oslo_messaging_rabbit")
+    return made
+
+
+class Call(RequestContext):
+    """The caller, as a conductor sees it."""
+
+    begin_by: float | None = None
+
+    @property
+    def is_stale(self) -> bool:
+        return self.begin_by is not None and time.time() > self.begin_by
 
 
 class Serializer(messaging.NoOpSerializer):
     """Sends who asked and the request's id; never the caller's token."""
 
     def serialize_context(self, ctxt: RequestContext | None) -> dict[str, Any]:
+        deadline = {} if is_in_process() else {"begin_by": time.time() + LONGEST_SILENCE}
         if ctxt is None:
-            return {}
-        return {"request_id": ctxt.request_id, "user_id": ctxt.user_id, "project_id": ctxt.project_id}
+            return deadline
+        return {"request_id": ctxt.request_id, "user_id": ctxt.user_id, "project_id": ctxt.project_id, **deadline}
 
-    def deserialize_context(self, ctxt: dict[str, Any]) -> RequestContext:
-        return RequestContext(
-            request_id=ctxt.get("request_id"), user_id=ctxt.get("user_id"), project_id=ctxt.get("project_id")
-        )
+    def deserialize_context(self, ctxt: dict[str, Any]) -> Call:
+        call = Call(request_id=ctxt.get("request_id"), user_id=ctxt.get("user_id"), project_id=ctxt.get("project_id"))
+        call.begin_by = ctxt.get("begin_by")
+        return call

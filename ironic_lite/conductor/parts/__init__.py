@@ -36,14 +36,16 @@ def rpc(method: Method) -> Method:
     """Offer a method over RPC. Its errors reach the API's caller, without secrets."""
 
     @functools.wraps(method)
-    def endpoint(self: Part, _context: Any, **arguments: Any) -> Any:
+    def endpoint(self: Part, call: transport.Call, **arguments: Any) -> Any:
         try:
             try:
+                if call.is_stale:
+                    raise errors.Unavailable("The request waited too long for its conductor. Try again.")
                 return method(self, **arguments)
-            except errors.Error as error:
-                raise errors.portable(error, redaction.text(str(error), arguments)) from None
             except db.DatabaseError as error:
                 raise db.unavailable(error) from None
+            except errors.Error as error:
+                raise errors.portable(error, redaction.text(str(error), arguments)) from None
         except errors.Error:
             raise messaging.ExpectedException from None
 

@@ -90,6 +90,8 @@ class Consoles(Part):
                 self._started[node.uuid] = task
 
     def _sweep(self) -> None:
+        if not self.leases.are_fresh:
+            return
         before = dict(self._started)
         with db.reading() as connection:
             rows = connection.execute(_ENABLED).all()

@@ -42,6 +42,10 @@ class Provisioning(Part):
         return plan.describe(self.leases.shared(node_uuid), flow)
 
     @rpc
+    def ping(self) -> None:
+        """The answer is all that the caller wants."""
+
+    @rpc
     def wake(self) -> None:
         self.scheduler.wake_by(clock.now())
 
