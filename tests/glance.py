@@ -10,7 +10,7 @@ import pytest
 import requests
 
 VENV = Path(__file__).parent.parent / ".venv-glance"
-INSTALL = "python3 -m venv .venv-glance && .venv-glance/bin/pip install glance==33.0.0 waitress"
+INSTALL = "make .venv-glance/ready"
 
 CONFIG = """
 [DEFAULT]

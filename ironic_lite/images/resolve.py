@@ -16,6 +16,8 @@ from ironic_lite.images.transfer import check_size
 
 MAX_SUMS_SIZE = 4 * MIB
 
+_partition_images: dict[str, bool] = {}
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -55,8 +57,11 @@ def resolve(source: Source, store: Store) -> Wanted:
     expected = [source.digest] if source.digest else []
     facts = Facts()
     if source.glance_id:
-        facts = Facts(**ask("facts", lambda timeout: asdict(origin.describe(timeout))))
+        from ironic_lite.images.glance import GlanceFacts
+
+        facts = GlanceFacts(**ask("facts", lambda timeout: asdict(origin.describe(timeout))))
         _authorise(source, facts)
+        _partition_images[source.glance_id] = facts.partition
         expected += [checksums.parse(facts.checksum)] if facts.checksum else []
     if url := source.sums_url:
         key = fingerprint(f"{url} {checksums.algorithm_named(source.algorithm)}")
@@ -67,6 +72,11 @@ def resolve(source: Source, store: Store) -> Wanted:
         except Unreachable:
             return Wanted(origin, expected, facts, any_copy=True)
     return Wanted(origin, expected, facts, any_copy=bool(source.glance_id))
+
+
+def is_partition_image(glance_id: str) -> bool:
+    """What Glance said of an image when this process last got it from the cache."""
+    return _partition_images[glance_id]
 
 
 def _origin_of(source: Source) -> Origin:

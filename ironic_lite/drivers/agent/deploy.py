@@ -46,11 +46,13 @@ class DirectDeploy(DeployInterface):
         image = downloads.fetch(_image_source(task.node), disk=True)
         if isinstance(image, Waiting):
             return image
+        layout.learn_type(task.node)
         layout.check_fit(task.node, image)
         return None
 
     def tear_down(self, task: Task) -> None:
-        task.node.driver_internal_info.pop(layout.WRITTEN, None)
+        for key in (layout.WRITTEN, layout.FROM_GLANCE):
+            task.node.driver_internal_info.pop(key, None)
 
     def cache_image(self, source: images.Source) -> images.Download:
         return images.shared_cache().request(source, disk=False)

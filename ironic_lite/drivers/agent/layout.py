@@ -11,10 +11,13 @@ from ironic_lite.db import attachments
 from ironic_lite.drivers import root_device
 from ironic_lite.drivers.agent import raid
 from ironic_lite.drivers.boot import kernels
+from ironic_lite.images import resolve
 from ironic_lite.objects import Node
 
 # In driver_internal_info: the partitions that the last deployment made.
 WRITTEN = "partition_layout"
+# There too: by the id of the Glance image being deployed, whether it is a partition image.
+FROM_GLANCE = "glance_partition_image"
 _MIB = 2**20
 _SIZES = ("root_mb", "swap_mb", "ephemeral_mb")
 _FILE_SYSTEMS = ("ext2", "ext3", "ext4", "xfs", "btrfs", "vfat", "ntfs")
@@ -25,7 +28,30 @@ def is_partition_image(node: Node) -> bool:
     kind = info.get("image_type")
     if kind not in (None, "", "partition", "whole-disk", "whole-disk-image"):
         raise errors.Invalid(f'instance_info/image_type of node {node.label} must be "whole-disk" or "partition".')
-    return kind == "partition" if kind else bool(info.get("kernel") and info.get("ramdisk"))
+    if kind:
+        return bool(kind == "partition")
+    return bool(_glance_says(node) or (info.get("kernel") and info.get("ramdisk")))
+
+
+def _glance_id(node: Node) -> str | None:
+    return images.Source(str(node.instance_info.get("image_source"))).glance_id
+
+
+def _glance_says(node: Node) -> bool | None:
+    return node.driver_internal_info.get(FROM_GLANCE, {}).get(_glance_id(node))
+
+
+def learn_type(node: Node) -> None:
+    """Once the image is in the cache. A request does not wait for Glance, so it could not check all of this."""
+    if not (image_id := _glance_id(node)):
+        return
+    node.driver_internal_info[FROM_GLANCE] = {image_id: resolve.is_partition_image(image_id)}
+    try:
+        validate(node)
+    except errors.Error:
+        # The remedy may be to change the image's properties.
+        del node.driver_internal_info[FROM_GLANCE]
+        raise
 
 
 def _size(node: Node, key: str, lowest: int = 0) -> int:
@@ -97,7 +123,9 @@ def validate(node: Node) -> None:
             f"Software RAID under BIOS needs instance_info/image_rootfs_uuid on node {node.label}: "
             "the UUID of the root file system in the image."
         )
-    _check_preserved(node, _SIZES)
+    type_is_open = not node.instance_info.get("image_type") and _glance_id(node) and _glance_says(node) is None
+    if not type_is_open:
+        _check_preserved(node, _SIZES)
 
 
 def _check_preserved(node: Node, keys: tuple[str, ...]) -> None:

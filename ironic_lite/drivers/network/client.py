@@ -1,36 +1,25 @@
 """Neutron's API. The service logs in as itself."""
 
-import functools
-import threading
 from typing import Any
 
 import tenacity
 
-from ironic_lite import errors, identifiers
+from ironic_lite import cloud, errors, identifiers
 from ironic_lite.conf import CONF
 
 Resource = dict[str, Any]
-
-_registering = threading.Lock()
 
 
 class Missing(errors.Invalid):
     pass
 
 
-@functools.cache
 def register_options() -> None:
-    from keystoneauth1 import loading
-
-    with _registering:
-        loading.register_auth_conf_options(CONF, "neutron")
-        loading.register_session_conf_options(CONF, "neutron")
-        loading.register_adapter_conf_options(CONF, "neutron", include_deprecated=False)
+    cloud.register_options("neutron")
 
 
 def require_configured() -> None:
-    register_options()
-    if not (CONF.neutron.auth_type or CONF.neutron.endpoint_override):
+    if not cloud.is_configured("neutron"):
         raise errors.Invalid("Neutron is not configured: set [neutron] auth_type or endpoint_override.")
 
 
@@ -51,9 +40,10 @@ def _request(method: str, path: str, body: Resource | None, query: dict[str, str
     from openstack.exceptions import SDKException
 
     try:
-        response = _connection().network.request(path, method, json=body, params=query, connect_retries=0)
+        neutron = cloud.connect("neutron", CONF.neutron.request_timeout)
+        response = neutron.request(path, method, json=body, params=query, connect_retries=0)
     except (exceptions.ClientException, SDKException) as error:
-        if isinstance(error, exceptions.AuthPluginException) or 400 <= getattr(error, "http_status", 0) < 500:
+        if cloud.is_login_failure(error):
             raise errors.Unavailable(f"The login in [neutron] failed: {type(error).__name__}.") from None
         raise errors.Unavailable(f"Neutron or Keystone does not answer: {type(error).__name__}.") from None
     status = response.status_code
@@ -67,25 +57,6 @@ def _request(method: str, path: str, body: Resource | None, query: dict[str, str
         raise errors.Unavailable(f"{method} {path} got a {status} that is not Neutron's.") from None
     kind = Missing if status == 404 else errors.Invalid if status < 500 else errors.Unavailable
     raise kind(f"Neutron answered {status} to {method} {path}: {str(reason)[:500]}")
-
-
-@functools.cache
-def _connection() -> Any:
-    import openstack.connection
-    from keystoneauth1 import loading, noauth
-
-    endpoint = CONF.neutron.endpoint_override
-    auth = loading.load_auth_from_conf_options(CONF, "neutron") or noauth.NoAuth(endpoint)
-    # keystoneauth would send the token along to wherever a redirect points.
-    session = loading.load_session_from_conf_options(
-        CONF, "neutron", auth=auth, timeout=CONF.neutron.request_timeout, redirect=False
-    )
-    return openstack.connection.Connection(
-        session=session,
-        network_endpoint_override=endpoint,
-        network_interface=CONF.neutron.valid_interfaces or ["internal", "public"],
-        region_name=CONF.neutron.region_name,
-    )
 
 
 def find_port(port_id: str) -> Resource | None:
