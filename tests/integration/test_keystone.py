@@ -417,7 +417,8 @@ def test_a_command_in_a_wait_step_is_for_system_admins_wherever_it_comes_from(us
     admin.post("/deploy_templates", {"name": trait, "steps": [COMMAND | {"priority": 50}]})
     theirs.patch(instance_info={"traits": [trait]})
     assert rule in theirs.refuses(403, "active")
-    assert admin.request("PUT", f"{node.path}/states/provision", {"target": "active"}).status_code in (202, 400)
+    # An admin gets as far as the conductor, where fake hardware has no agent to run it.
+    assert "needs the ramdisk" in node.refuses(400, "active")
 
 
 # Last, since it stops Keystone.
