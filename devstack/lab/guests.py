@@ -63,6 +63,7 @@ class Guest:
         self.tap = f"tap{self.model.number}"
         self.bmc_port = 6230 + self.model.number
         self.console_port = 7100 + self.model.number
+        self.extra_driver_info: dict[str, str | int] = {}
 
     def assemble(self) -> None:
         """Lay out the directory that machine.sh works in."""
@@ -103,6 +104,7 @@ class Guest:
             "ipmi_port": self.bmc_port,
             "ipmi_username": BMC_USER,
             "ipmi_password": BMC_PASSWORD,
+            **self.extra_driver_info,
         }
 
     def power_off(self) -> None:

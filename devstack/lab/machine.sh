@@ -55,7 +55,7 @@ if [[ $action == get ]]; then
     done
 elif [[ $action == set ]]; then
     while (($# >= 2)); do
-        printf '%(%T)T set %s %s\n' -1 "$1" "$2" >>machine.log
+        echo "$(date +%FT%T.%3N) set $1 $2" >>machine.log
         case $1:$2 in
         power:1) power_on ;;
         power:0 | shutdown:*) power_off ;;

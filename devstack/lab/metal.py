@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import artifacts
+import dead_time
+import upstream
 from guests import MODELS, Guest
 from packaging.version import Version
 from scenario import PHASES, Scenario, phases_for
@@ -38,7 +40,21 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--agent", type=Version, default="13.0.0", metavar="VERSION", help="the agent's release (%(default)s)"
     )
+    parser.add_argument("--fast-track", action="store_true", help="boot the agent once, from inspection to deploy")
+    parser.add_argument("--dead-time", action="store_true", help="measure how long the ipmi guest sits idle")
+    parser.add_argument("--upstream", action="store_true", help="with --dead-time: measure upstream Ironic")
+    parser.add_argument("--gap", type=int, metavar="SECONDS", help="with --upstream: its pause between IPMI calls")
     arguments = parser.parse_args()
+    if arguments.gap is not None and (arguments.gap < 1 or not arguments.upstream):
+        parser.error("--gap needs --upstream, and at least 1 second: upstream divides by it")
+    if arguments.upstream and not (arguments.dead_time and (upstream.PROGRAMS / "ironic").exists()):
+        parser.error("--upstream needs --dead-time, and `make .venv-ironic/ready`")
+    if arguments.dead_time:
+        if arguments.guests or arguments.fast_track or arguments.until != PHASES[-1]:
+            parser.error("--dead-time does not go with --guests, --until or --fast-track")
+        if arguments.agent < artifacts.FIRST_AGENT_WITH_SERVICING:
+            parser.error(f"--dead-time needs agent {artifacts.FIRST_AGENT_WITH_SERVICING} or later")
+        arguments.guests = [["ipmi"]]
     arguments.guests = [name for name in MODELS if any(name in names for names in arguments.guests or [MODELS])]
     if os.geteuid() != 0:
         parser.error("the lab needs root, for its network namespace and its packages")
@@ -103,6 +119,17 @@ def play_all(testbed: Testbed, until: str, servicing: bool) -> bool:
         print_times(scenarios)
 
 
+def measure_dead_time(testbed: Testbed) -> bool:
+    scenario = dead_time.TimedScenario(testbed, testbed.guests[0])
+    try:
+        if not (passed := play(scenario, dead_time.PHASES)):
+            print_tails(testbed.directory)
+        return passed
+    finally:
+        testbed.stopping.set()
+        scenario.print_measurements()
+
+
 def interrupt(*_: object) -> None:
     """Stop once: a second signal must not cut the clean-up short."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -121,13 +148,19 @@ def run(arguments: argparse.Namespace) -> bool:
     directory = WORKSPACE / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
     directory.mkdir(parents=True)
     print(f"Logs: {directory}\nTo look inside: nsenter --net --target {os.getpid()}", flush=True)
-    with Testbed(directory, built, [Guest(name, directory) for name in arguments.guests]) as testbed:
+    guests = [Guest(name, directory) for name in arguments.guests]
+    with Testbed(directory, built, guests, arguments.fast_track) as testbed:
         try:
             testbed.start_hardware()
-            testbed.start_service()
+            if arguments.upstream:
+                upstream.start(testbed, arguments.gap)
+            else:
+                testbed.start_service()
         except LabError:
             print_tails(directory)
             raise
+        if arguments.dead_time:
+            return measure_dead_time(testbed)
         return play_all(testbed, arguments.until, arguments.agent >= artifacts.FIRST_AGENT_WITH_SERVICING)
 
 

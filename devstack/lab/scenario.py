@@ -17,6 +17,7 @@ Node = dict[str, Any]
 # Each is a method of Scenario. "boot" is the deployed image starting.
 PHASES = ("enroll", "manage", "inspect", "provide", "deploy", "boot", "service", "undeploy")
 RESTING_STATES = ("enroll", "manageable", "available", "active", "error")
+API_HEADERS = {"X-OpenStack-Ironic-API-Version": "1.87", "Content-Type": "application/json"}
 TIMEOUT = 900
 PAUSE_SECONDS = 3
 WATCH_SECONDS = 10
@@ -99,12 +100,13 @@ class Scenario:
         self._clean_by("provide")
 
     def deploy(self) -> None:
-        image = {"image_source": f"{IMAGE_URL}/user.qcow2", "image_checksum": f"{IMAGE_URL}/SHA256SUMS"}
-        self._cli("node", "set", self.name, *_options("--instance-info", image))
+        self._set_image()
         self._forget_console()
         config_drive = json.dumps({"meta_data": {"lab_run": self._secret}})
         self._cli("node", "deploy", self.name, "--config-drive", config_drive)
         self._reach("active")
+        if self.testbed.fast_track:
+            _expect("the number of ramdisk boots", self.guest.console().count("lab ramdisk: root mounted"), 1)
 
     def boot(self) -> None:
         self._config_drive = self._see_image_boot()
@@ -128,8 +130,7 @@ class Scenario:
         self._clean_by("undeploy")
 
     def node(self) -> Node:
-        headers = {"X-OpenStack-Ironic-API-Version": "1.87"}
-        with urlopen(Request(f"{API_URL}/v1/nodes/{self.name}", headers=headers), timeout=60) as reply:
+        with urlopen(Request(f"{API_URL}/v1/nodes/{self.name}", headers=API_HEADERS), timeout=60) as reply:
             return json.load(reply)
 
     def _cli(self, *arguments: str) -> None:
@@ -140,13 +141,17 @@ class Scenario:
         if done.returncode:
             raise LabError(f"openstack baremetal {' '.join(arguments[:2])}: {done.stderr.strip()}")
 
+    def _set_image(self) -> None:
+        image = {"image_source": f"{IMAGE_URL}/user.qcow2", "image_checksum": f"{IMAGE_URL}/SHA256SUMS"}
+        self._cli("node", "set", self.name, *_options("--instance-info", image))
+
     def _clean_by(self, verb: str) -> None:
         self._forget_console()
         self._cli("node", verb, self.name)
         self._reach("available")
         self._see_agent_complete("Clean", "erase_devices_metadata")
 
-    def _reach(self, goal: str) -> Node:
+    def _reach(self, goal: str, poll: float = 0.5) -> Node:
         def look() -> Node | None:
             node = self.node()
             state = node["provision_state"]
@@ -154,7 +159,7 @@ class Scenario:
                 _expect("the provision state", state, goal)
             return node if state == goal and not node["reservation"] else None
 
-        return self.testbed.wait_for(f"state {goal!r}", look, TIMEOUT)
+        return self.testbed.wait_for(f"state {goal!r}", look, TIMEOUT, poll)
 
     def _unhold_through_pause(self) -> None:
         """The pause lies between the last sight of the hold and the first of the wait."""

@@ -27,6 +27,8 @@ API_PORT = 6385
 IMAGE_PORT = 8080
 API_URL = f"http://127.0.0.1:{API_PORT}"
 IMAGE_URL = f"http://{ADDRESS}:{IMAGE_PORT}"
+# With fixed addresses, QEMU can reuse the code that it has translated for earlier processes.
+KERNEL_ARGUMENTS = "console=ttyS0,115200 quiet norandmaps mitigations=off cryptomgr.notests"
 SERVICE_CONFIGURATION = """\
 [DEFAULT]
 state_path = {state}
@@ -42,11 +44,11 @@ deploy_ramdisk = {ramdisk}
 bootloader = {esp}
 
 [pxe]
-# With fixed addresses, QEMU can reuse the code that it has translated for earlier processes.
-kernel_append_params = console=ttyS0,115200 quiet norandmaps mitigations=off cryptomgr.notests
+kernel_append_params = {kernel_arguments}
 
 [deploy]
 erase_devices_priority = 0
+fast_track = {fast_track}
 """
 
 
@@ -57,10 +59,11 @@ class LabError(Exception):
 class Testbed:
     """Entering moves this process into a new network namespace; leaving ends everything else in it."""
 
-    def __init__(self, directory: Path, artifacts: Artifacts, guests: Sequence[Guest]) -> None:
+    def __init__(self, directory: Path, artifacts: Artifacts, guests: Sequence[Guest], fast_track: bool) -> None:
         self.directory = directory
         self.artifacts = artifacts
         self.guests = guests
+        self.fast_track = fast_track
         self.stopping = threading.Event()
         self._processes: dict[Path, subprocess.Popen[bytes]] = {}
 
@@ -119,6 +122,8 @@ class Testbed:
                 kernel=self.artifacts.kernel.as_uri(),
                 ramdisk=self.artifacts.ramdisk.as_uri(),
                 esp=self.artifacts.esp.as_uri(),
+                kernel_arguments=KERNEL_ARGUMENTS,
+                fast_track=self.fast_track,
             )
         )
         command = [str(PROGRAMS / "ironic-lite"), "serve", "--config-file", str(configuration)]
@@ -137,7 +142,7 @@ class Testbed:
                 start_new_session=True,
             )
 
-    def wait_for(self, what: str, look: Callable[[], T | None], timeout: float) -> T:
+    def wait_for(self, what: str, look: Callable[[], T | None], timeout: float, poll: float = 0.5) -> T:
         """Poll until `look` returns something true, for as long as the lab is in one piece."""
         deadline = time.monotonic() + timeout
         interval = 0.02
@@ -149,7 +154,7 @@ class Testbed:
                 raise LabError(f"waited {timeout:g} s for {what}")
             if self.stopping.wait(interval):
                 raise LabError("interrupted")
-            interval = min(interval * 2, 0.5)
+            interval = min(interval * 2, poll)
         return found
 
     def _advertise_no_ipv6_router(self) -> None:
