@@ -8,10 +8,15 @@ Data and port stay the same across `start`s.
 
 import os
 import pwd
+import random
+import select
 import shutil
 import signal
+import socket
+import socketserver
 import subprocess
 import tempfile
+import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -212,3 +217,36 @@ class PostgreSQL(Database):
         if self.process:
             self.process.send_signal(signal.SIGQUIT)
             self.process.wait()
+
+
+class LossyLink(socketserver.ThreadingTCPServer):
+    """A way to a database that, while `cutting`, breaks at some commits: before they arrive, or just after."""
+
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, database):
+        super().__init__(("127.0.0.1", 0), None)
+        self.url = database.url.replace(f":{database.port}/", f":{self.server_address[1]}/")
+        self.cutting, self.cuts = False, []
+        self._port, self._chance = database.port, random.Random(1)
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def finish_request(self, client, _address):
+        has_written = False
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self._port)) as server:
+            while data := (source := select.select([client, server], [], [])[0][0]).recv(65536):
+                has_written |= b"UPDATE" in data
+                is_commit = self.cutting and has_written and source is client and b"COMMIT" in data and len(data) < 20
+                cut = is_commit and self._chance.choice(["before", "after", None, None])
+                if cut != "before":
+                    (server if source is client else client).sendall(data)
+                if cut == "after":
+                    server.recv(65536)
+                if cut:
+                    self.cuts.append(cut)
+                    return

@@ -67,7 +67,13 @@ def engine() -> sa.Engine:
         max_retries=0,
     )
     server.hide_parameters = True
-    return server.execution_options(isolation_level="READ COMMITTED")
+
+    # As an execution option it would be set at each use, and an error in that would not be translated.
+    @sa.event.listens_for(server, "connect", insert=True)
+    def isolate(connection: Any, _record: Any) -> None:
+        server.dialect.set_isolation_level(connection, "READ COMMITTED")
+
+    return server
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:

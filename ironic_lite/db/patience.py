@@ -76,6 +76,8 @@ class PatientConnection:
                 connection.close()
 
     def _persist(self, action: Callable[[sa.Connection, bool], Any]) -> Any:
+        is_new = self._connection is None
+
         def attempt() -> Any:
             try:
                 return action(self._connection or self._reopen(), is_new)
@@ -92,7 +94,6 @@ class PatientConnection:
             is_new = True
             return True
 
-        is_new = self._connection is None
         pauses = tenacity.wait_random_exponential(multiplier=0.02, max=1)
         return tenacity.Retrying(retry=tenacity.retry_if_exception(may_repeat), wait=pauses)(attempt)
 

@@ -1,9 +1,15 @@
 """kill -9 of the embedded service, at each kind of moment."""
 
+import socket
+from collections import Counter
+from urllib.parse import urlsplit
+
 import pytest
 
 from ironic_lite.simulator import Step
-from tests.service import eventually
+from tests.cluster import each, slow_steps
+from tests.peers import children_of
+from tests.service import Service, eventually
 from tests.site import Site, holds_image
 from tests.steps import agent_steps, step, steps_done
 
@@ -99,3 +105,35 @@ def test_any_other_step_fails_with_that_reason(crashed):
 
 def test_an_acknowledged_power_request_is_carried_out(crashed):
     assert crashed["power"][1].until(lambda found: not found["target_power_state"])["power_state"] == "power off"
+
+
+def test_150_nodes_resume_and_the_old_process_leaves_nothing_behind(tmp_path):
+    logging = [step("log_passthrough", "vendor")]
+    # A thread for each node, so that all are inside a step.
+    with Service(tmp_path, conductor={"workers_pool_size": 160}, fake=slow_steps(600)) as service:
+        api = service.api
+
+        def census():
+            nodes = api.get("/nodes", fields="provision_state")["nodes"]
+            return Counter(node["provision_state"] for node in nodes)
+
+        def send(nodes, target, **body):
+            each(lambda node: api.put(f"{node.path}/states/provision", {"target": target, **body}), nodes)
+
+        # At this version nodes start as available.
+        nodes = each(lambda _: api.at("1.10").create_node(), range(150))
+        send(nodes[50:], "manage")
+        send(nodes[100:], "adopt")
+        eventually(lambda: census() == {"available": 50, "manageable": 50, "active": 50}, describe=census)
+        send(nodes[:50], "active")
+        send(nodes[50:100], "clean", clean_steps=logging)
+        send(nodes[100:], "service", service_steps=logging)
+        assert census() == {"deploying": 50, "cleaning": 50, "servicing": 50}
+        assert children_of(service.process.pid) == []
+        service.kill()
+        for url in (service.url, service.provisioning_url):
+            socket.create_server(("127.0.0.1", urlsplit(url).port)).close()
+        # No lease runs out during the test, so the nodes cannot be waiting for that.
+        service.options |= {"fake": {}, "conductor": {"heartbeat_timeout": 600}}
+        service.start()
+        eventually(lambda: census() == {"active": 100, "manageable": 50}, describe=census)
