@@ -73,7 +73,13 @@ class Scheduler:
         except BaseException:
             task.abandon()
             raise
-        pool.submit(self._run, task, then or self._advance)
+        try:
+            pool.submit(self._run, task, then or self._advance)
+        except RuntimeError:
+            # The pool was shut down meanwhile. Stored work goes on elsewhere, but `then` is not stored.
+            task.abandon()
+            if then:
+                raise errors.Unavailable(f"Conductor {CONF.host} is stopping. Try again shortly.") from None
 
     def _advance(self, task: Task) -> None:
         boot = task.node.ramdisk

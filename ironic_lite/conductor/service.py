@@ -23,6 +23,7 @@ from ironic_lite.rpc.ring import Ring
 LOG = logging.getLogger(__name__)
 
 _RETRY_GAP = 0.5
+_LAST_CALLS = 5
 # More than an API process has threads, so that slow calls leave room for pings.
 _RPC_THREADS = 256
 
@@ -74,6 +75,10 @@ class Conductor:
         draining.join(CONF.graceful_shutdown_timeout)
         if draining.is_alive():
             LOG.warning("Steps are still running after graceful_shutdown_timeout; they count as interrupted")
+        if not transport.is_in_process():
+            answering = threading.Thread(target=self._answer_last_calls, name="last calls", daemon=True)
+            answering.start()
+            answering.join(_LAST_CALLS)
         with self._record_lock:
             self._retired.set()
             try:
@@ -86,6 +91,10 @@ class Conductor:
             interface.close()
         if self._dnsmasq:
             self._dnsmasq.stop()
+
+    def _answer_last_calls(self) -> None:
+        self._server.stop()
+        self._server.wait()
 
     def _register(self) -> None:
         conductors.register(self._drivers.names, self._drivers.offers, transport.spoken_version())

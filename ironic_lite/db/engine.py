@@ -1,6 +1,7 @@
 """Connections and transactions. Both nest: inner code joins what its thread has open."""
 
 import logging
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from oslo_context import context
 from oslo_db import exception, options
 from oslo_db.sqlalchemy import engines, exc_filters
 
@@ -159,6 +161,12 @@ def _server_transaction() -> Iterator[sa.Connection]:
     except exception.DBDeadlock as error:
         LOG.info("A transaction gave way to another: %s", error)
         raise _Deadlock("Another request holds the same records. Try again.") from None
+    # The report of a failure is not the request taking effect.
+    failure = sys.exception()
+    if (request := context.get_current()) and (
+        not isinstance(failure, DatabaseError) or isinstance(failure, _Deadlock)
+    ):
+        vars(request)["has_committed"] = True
 
 
 @contextmanager
@@ -191,7 +199,7 @@ def having_effect() -> Iterator[None]:
 def unavailable(error: Exception) -> errors.Error:
     """What a caller is told of a database error. The details, which may hold SQL, go to the log."""
     LOG.error("The database failed: %s", error)
-    if vars(error).get("in_doubt"):
+    if vars(error).get("in_doubt") or getattr(context.get_current(), "has_committed", False):
         return OutcomeUnknown(
             "The database was lost during the request. See whether it took effect before repeating it."
         )

@@ -44,6 +44,8 @@ class Provisioning(Part):
     @rpc
     def ping(self) -> None:
         """The answer is all that the caller wants."""
+        if self.scheduler.stopping.is_set():
+            raise errors.Unavailable("This conductor is stopping.")
 
     @rpc
     def wake(self) -> None:
