@@ -1,0 +1,3 @@
+---
+default_branch: main
+encoding: utf8
