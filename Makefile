@@ -16,6 +16,7 @@ lint: .venv/ready-to-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/reno -q lint
 
 docs: .venv/ready-to-test
 	$(BIN)/sphinx-build -W -q doc doc/_build

@@ -1,6 +1,8 @@
 """What this process counts and times, for Prometheus."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
+
+disable_created_metrics()
 
 # A conductor's figures are kept apart: the API fetches them from each conductor, and labels them.
 OF_CONDUCTOR = CollectorRegistry()

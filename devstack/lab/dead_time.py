@@ -1,6 +1,5 @@
 """How long a server sits idle during an operation, seen from outside the control plane. See doc/lab.md."""
 
-import json
 import math
 import re
 import threading
@@ -8,11 +7,10 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
-from urllib.request import Request, urlopen
 
 from guests import Guest
-from scenario import AGENT_STEPS, API_HEADERS, Scenario
-from testbed import API_URL, LabError, Testbed
+from scenario import AGENT_STEPS, Scenario
+from testbed import LabError, Testbed
 
 Event = tuple[float, str]
 Span = tuple[float, float]
@@ -81,7 +79,7 @@ def _merged(spans: list[Span]) -> list[Span]:
 
 
 class TimedScenario(Scenario):
-    """Only what both products can do. It sends the timed requests itself, as the CLI is slow to start."""
+    """Only what both products can do."""
 
     def __init__(self, testbed: Testbed, guest: Guest) -> None:
         super().__init__(testbed, guest)
@@ -118,9 +116,8 @@ class TimedScenario(Scenario):
 
     def _time(self, operation: str, goal: str, **body: Any) -> None:
         self._forget_console()
-        url = f"{API_URL}/v1/nodes/{self.name}/states/provision"
         start = time.time()
-        urlopen(Request(url, json.dumps(body).encode(), API_HEADERS, method="PUT"), timeout=60).close()
+        self._request_state(**body)
         self._reach(goal, STATE_POLL)
         end = time.time()
 

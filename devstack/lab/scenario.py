@@ -141,13 +141,22 @@ class Scenario:
         if done.returncode:
             raise LabError(f"openstack baremetal {' '.join(arguments[:2])}: {done.stderr.strip()}")
 
+    def _request_state(self, **body: Any) -> None:
+        """Without the seconds that the CLI takes to start."""
+        url = f"{API_URL}/v1/nodes/{self.name}/states/provision"
+        urlopen(Request(url, json.dumps(body).encode(), API_HEADERS, method="PUT"), timeout=60).close()
+
     def _set_image(self) -> None:
         image = {"image_source": f"{IMAGE_URL}/user.qcow2", "image_checksum": f"{IMAGE_URL}/SHA256SUMS"}
         self._cli("node", "set", self.name, *_options("--instance-info", image))
 
     def _clean_by(self, verb: str) -> None:
         self._forget_console()
-        self._cli("node", verb, self.name)
+        if verb == "provide" and self.testbed.fast_track:
+            # The hard case: the agent has reported its inventory, but has yet to send a heartbeat.
+            self._request_state(target=verb)
+        else:
+            self._cli("node", verb, self.name)
         self._reach("available")
         self._see_agent_complete("Clean", "erase_devices_metadata")
 

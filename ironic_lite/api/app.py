@@ -137,4 +137,4 @@ def build() -> Callable[..., Any]:
 
 
 def build_for_agents() -> Application:
-    return Application([route for route in routing.all_routes() if route.public])
+    return Application([route for route in routing.all_routes() if route.public and not route.path.startswith("/ui")])

@@ -45,7 +45,7 @@ class Route:
     query: Params | None = field(default_factory=dict)  # None: anything, as text
     body: Params | values.Kind | None = None  # the keys of an object, or the kind of the whole
     body_limit: int = bodies.MIB
-    public: bool = False  # needs no authentication, and is served to booting machines too
+    public: bool = False  # needs no login; all but the dashboard are served to booting machines too
 
     def require_version(self, request: Request) -> None:
         if request.version < self.since:
@@ -115,7 +115,8 @@ class RouteTable:
             else:
                 branch = _Branch()
         if not branch.routes:
-            if request.method == "PUT" and len(segments) == 4 and segments[::2] == ["nodes", "states"]:
+            sets_state = request.method == "PUT" and len(segments) == 4 and segments[::2] == ["nodes", "states"]
+            if sets_state and "nodes" in self._root.children:
                 raise errors.MethodNotAllowed(f'A node has no state "{segments[3][:80]}" to set.')
             raise errors.NotFound(f"There is nothing at {path[:200]}.")
         route = branch.routes.get("GET" if request.method == "HEAD" else request.method)

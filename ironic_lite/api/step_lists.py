@@ -52,10 +52,13 @@ def authorize(request: Request, node: Node | None, steps: list[dict[str, Any]]) 
             NODES.authorize(request, "node:service", child)
 
 
-def authorize_templates(request: Request, node: Node) -> None:
-    """The steps that a deployment will take from templates. The conductor refuses traits that the node lacks."""
+def authorize_templates(request: Request, node: Node) -> list[str] | None:
+    """The names of the templates that the deployment may take steps from; None for any."""
+    if not policy.applies():
+        return None
     asked = node.instance_info.get("traits")
-    if policy.applies() and isinstance(asked, list):
-        traits = [trait for trait in node.traits if trait in asked]
-        for template in DeployTemplate.find(DeployTemplate.table.c.name.in_(traits)):
-            authorize(request, node, template.steps)
+    traits = [trait for trait in node.traits if isinstance(asked, list) and trait in asked]
+    templates = DeployTemplate.find(DeployTemplate.table.c.name.in_(traits)) if traits else []
+    for template in templates:
+        authorize(request, node, template.steps)
+    return [template.name for template in templates]

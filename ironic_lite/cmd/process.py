@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -43,22 +44,34 @@ class _Redacting(logging.Formatter):
         return redaction.text(text)
 
 
-def configure(arguments: Sequence[str], program: str) -> None:
+def read_options(arguments: Sequence[str], program: str) -> None:
     log.register_options(CONF)
     log.set_defaults(default_log_levels=[*log.get_default_log_levels(), *_QUIET_LIBRARIES])
     CONF(list(arguments), project="ironic-lite", prog=program, version=ironic_lite.__version__)
-    _check_values()
+
+
+def configure(arguments: Sequence[str], program: str) -> None:
+    read_options(arguments, program)
+    for read in option_readers():
+        read()
     log.setup(CONF, "ironic-lite")
     for handler in logging.getLogger().handlers:
         handler.setFormatter(_Redacting(handler.formatter or logging.Formatter()))
     Path(CONF.state_path).mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
-def _check_values() -> None:
+def option_readers() -> Iterator[Callable[[], object]]:
     """oslo.config finds a wrong value only when it is first read, which could be in the middle of a deployment."""
     for group, options in list_options():
         for option in options:
-            (CONF if group == "DEFAULT" else CONF[group])[option.dest]
+            yield partial(_read, group, option.dest)
+
+
+def _read(group: str, name: str) -> object:
+    try:
+        return (CONF if group == "DEFAULT" else CONF[group])[name]
+    except cfg.ConfigSourceValueError as error:
+        raise errors.ConfigurationError(f"[{group}] {name} has a wrong value: {error.__context__}") from None
 
 
 @contextmanager
@@ -67,12 +80,12 @@ def clear_errors() -> Iterator[None]:
     try:
         yield
     except (errors.Error, cfg.Error, OSError) as error:
-        _exit(f"ironic-lite: {redaction.text(str(error))}")
+        exit_now(f"ironic-lite: {redaction.text(str(error))}")
     except db.DatabaseError as error:
-        _exit(f"ironic-lite: the database cannot be used: {redaction.text(str(error)).splitlines()[0]}")
+        exit_now(f"ironic-lite: the database cannot be used: {redaction.text(str(error)).splitlines()[0]}")
 
 
-def _exit(complaint: str | None = None) -> NoReturn:
+def exit_now(complaint: str | None = None) -> NoReturn:
     if complaint:
         print(complaint, file=sys.stderr)
     logging.shutdown()
@@ -92,4 +105,4 @@ def run(start: Callable[[ExitStack], None]) -> NoReturn:
         start(stack)
         STOP.wait()
         LOG.info("Stopping")
-    _exit()
+    exit_now()

@@ -19,14 +19,14 @@ from ironic_lite.api.resources.agent import INSPECTION_LIMIT
 from ironic_lite.cmd import http, process
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.db import engine, schema
-from ironic_lite.rpc import transport
+from ironic_lite.rpc import client, transport
 
 LOG = logging.getLogger(__name__)
 
 _API_THREADS = 128
 
 
-def _tls_files() -> tuple[str, str] | None:
+def tls_files() -> tuple[str, str] | None:
     if not CONF.api.enable_ssl_api:
         return None
     files = (CONF.api.cert_file, CONF.api.key_file)
@@ -41,7 +41,7 @@ def _tls_files() -> tuple[str, str] | None:
 
 def _start_api(stack: ExitStack, *, with_conductor: bool) -> None:
     # Whatever can be wrong with the API is found before a conductor takes any work.
-    application, tls = app.build(), _tls_files()
+    application, tls = app.build(), tls_files()
     server = http.Server(http.bind(CONF.api.host_ip, CONF.api.port, "[api] host_ip and port"))
     if with_conductor:
         _start_conductor(stack)
@@ -113,6 +113,7 @@ def api() -> None:
         process.configure(sys.argv[1:], "ironic-lite-api")
         engine.limit_waits()
         schema.require_current()
+        client.prepare()
         _start_api(stack, with_conductor=False)
 
     process.run(start)

@@ -33,7 +33,7 @@ _NOTES = ("progress", "waiting", "called", "step_started", "step_run")
 def run(task: Task, stopping: threading.Event) -> None:
     node = task.node
     if node.work:
-        RequestContext(**node.work["caller"])
+        RequestContext(**node.work.get("caller", {}))
         # A conductor that died during a power change has left its `start` open.
         power.settle(task, "error")
     while node.work and node.provision_state not in states.HELD:

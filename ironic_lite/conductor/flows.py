@@ -13,6 +13,7 @@ from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
 from ironic_lite.drivers import power
 from ironic_lite.drivers.agent import ramdisk
+from ironic_lite.drivers.network.base import NoopNetwork
 from ironic_lite.drivers.steps import FLOWS as STEP_FLOWS
 from ironic_lite.drivers.steps import Outcome
 from ironic_lite.objects import Node, instances
@@ -114,7 +115,9 @@ def _if_readable(node: Node) -> Iterator[None]:
 
 
 def _rest(task: Task) -> None:
-    if not (CONF.deploy.fast_track and task.node.ramdisk.get("booted_by")):
+    # Where each kind of work has a network of its own, the agent would be left on the wrong one.
+    one_network = isinstance(task.driver.network, NoopNetwork)
+    if not (CONF.deploy.fast_track and one_network and task.node.ramdisk.get("booted_by")):
         ramdisk.stop(task)
 
 
@@ -139,7 +142,7 @@ def _conclude_cleaning(task: Task) -> None:
 
 def _prepare_deployment(task: Task) -> Outcome:
     if not task.progress.get("begun"):
-        ramdisk.drop_if_dead(task)
+        ramdisk.drop_if_stale(task)
         task.progress["begun"] = True
     return task.driver.deploy.prepare(task)
 
@@ -166,7 +169,7 @@ def _conclude_undeploy(task: Task) -> None:
 
 
 def _prepare_service(task: Task) -> None:
-    ramdisk.drop_if_dead(task)
+    ramdisk.drop_if_stale(task)
     if _POWER_BEFORE not in task.node.driver_internal_info:
         _read_power(task)
         task.node.driver_internal_info[_POWER_BEFORE] = task.node.power_state
@@ -224,7 +227,7 @@ FLOWS = {
             "clean",
             "Cleaning",
             (*_BOOTING, "deploy"),
-            ramdisk.drop_if_dead,
+            ramdisk.drop_if_stale,
             _rest,
             ramdisk.withdraw,
             _conclude_cleaning,

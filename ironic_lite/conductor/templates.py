@@ -15,11 +15,16 @@ def instance_traits(node: Node) -> list[str]:
     return list(set(traits))
 
 
-def with_template_steps(node: Node, requested: list[Step]) -> list[Step]:
-    """Add the steps of each template that is named after a trait of the instance. The request's own steps win."""
+def with_template_steps(node: Node, requested: list[Step], allowed: list[str] | None) -> list[Step]:
+    """Add the steps of each template that is named after a trait of the instance. The request's own steps win.
+
+    `allowed` names the templates that policy was asked about, if it applies.
+    """
     traits, own = instance_traits(node), set(map(title, requested))
     added: dict[str, tuple[str, Step]] = {}
     for template in DeployTemplate.find(DeployTemplate.table.c.name.in_(traits)) if traits else ():
+        if allowed is not None and template.name not in allowed:
+            raise errors.Conflict(f"The traits of node {node.label} changed during the request. Send it again.")
         for step in template.steps:
             if title(step) in own:
                 continue

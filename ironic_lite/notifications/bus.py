@@ -23,26 +23,26 @@ _DRIVERS = ("messagingv2", "log", "noop")
 _unstored: queue.Queue[Mapping[str, Any]] = queue.Queue(1000)
 
 
-def _drivers() -> set[str]:
+def drivers() -> set[str]:
     return set(CONF.oslo_messaging_notifications.driver) - {"noop"}
 
 
 @cache
 def takes(priority: str) -> bool:
     level = CONF.notification_level
-    return bool(level and _drivers()) and LEVELS.index(priority.lower()) >= LEVELS.index(level)
+    return bool(level and drivers()) and LEVELS.index(priority.lower()) >= LEVELS.index(level)
 
 
 def check_configuration() -> None:
     if not CONF.notification_level:
         return
-    if unknown := _drivers().difference(_DRIVERS):
+    if unknown := drivers().difference(_DRIVERS):
         raise errors.ConfigurationError(
             f"[oslo_messaging_notifications] driver takes {', '.join(_DRIVERS)}, one a line; not {min(unknown)}."
         )
     if not CONF.oslo_messaging_notifications.driver:
         LOG.warning("notification_level has no effect until [oslo_messaging_notifications] driver is set")
-    if "messagingv2" not in _drivers():
+    if "messagingv2" not in drivers():
         return
     if not CONF.versioned_notifications_topics:
         raise errors.ConfigurationError("versioned_notifications_topics must name a topic.")
@@ -72,12 +72,12 @@ def _transport() -> Any:
 
 def send(event: Mapping[str, Any]) -> None:
     """Returns once the broker has confirmed the event, and raises if it has not."""
-    if "messagingv2" in _drivers():
+    if "messagingv2" in drivers():
         for topic in CONF.versioned_notifications_topics:
             target = messaging.Target(exchange=_EXCHANGE, topic=f"{topic}.{event['priority'].lower()}")
             # The one call that the driver makes. It would swallow the error, and a Notifier would make a new id.
             _transport()._send_notification(target, {}, envelope(event), version=2.0, retry=0)
-    if "log" in _drivers():
+    if "log" in drivers():
         _impl_log.LogDriver(CONF, [], None).notify({}, envelope(event), event["priority"], 0)
 
 

@@ -23,7 +23,7 @@ from ironic_lite.rpc import ring, transport
 
 LOG = logging.getLogger(__name__)
 
-_PING_WAIT = 3.5
+_PING_WAIT = 3.0
 # For a conductor that has just failed to answer: requests for it must not use up the API's threads.
 _SHORT_PING_WAIT = 1.0
 # A conductor that shows signs of life may take this long.
@@ -97,6 +97,12 @@ def _errand(host: str, method: str) -> _Errand:
             transport.transport()
             _errands[host, method] = _Errand(host, method)
         return _errands[host, method]
+
+
+def prepare() -> None:
+    """Load now what the first call needs, so that its answer is as prompt as any."""
+    transport.transport()
+    ring.hash_ring(())
 
 
 def conductor_of(node: Node) -> Conductor:

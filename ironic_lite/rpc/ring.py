@@ -38,11 +38,11 @@ class Ring:
             return None
         if len(hosts) == 1:
             return hosts[0]
-        return str(next(iter(_hash_ring(hosts).get_nodes(uuid.encode()))))
+        return str(next(iter(hash_ring(hosts).get_nodes(uuid.encode()))))
 
 
 @lru_cache(maxsize=64)
-def _hash_ring(hosts: tuple[str, ...]) -> Any:
+def hash_ring(hosts: tuple[str, ...]) -> Any:
     from tooz import hashring
 
     return hashring.HashRing(hosts, hash_function="sha256")

@@ -162,9 +162,8 @@ def main():
     print("| Work | Upstream | ironic-lite | Ratio | Target |\n|---|---|---|---|---|")
     for name, row in ROWS.items():
         target = f"{targets[name]}x" + (" (missed)" if ratios[name] < targets[name] else "") if name in targets else ""
-        print(
-            f"| {row.label} | {shown(name, theirs[name])} | {shown(name, ours[name])} | {ratios[name]:.1f}x | {target} |"
-        )
+        cells = (row.label, shown(name, theirs[name]), shown(name, ours[name]), f"{ratios[name]:.1f}x", target)
+        print(f"| {' | '.join(cells)} |")
     print()
     for name, row in ROWS.items():
         print(f"{row.label:36} {'#' * min(round(ratios[name]), 70)} {ratios[name]:.1f}x")

@@ -110,3 +110,11 @@ def test_fast_track_boots_again_if_the_agent_is_gone(tuned):
     server.power_off()
     node.go("active", "active")
     assert server.events.count("boot agent") == 2
+
+
+def test_fast_track_boots_again_for_another_ramdisk(tuned):
+    server, node = manageable(tuned)
+    node.go("provide", "available")
+    node.patch(**{"driver_info/kernel_append_params": "%default% console=ttyS1"})
+    node.go("active", "active")
+    assert server.events.count("boot agent") == 2

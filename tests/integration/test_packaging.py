@@ -57,3 +57,9 @@ def test_an_installed_copy_deploys_a_node(tmp_path, source):
     with Service(tmp_path / "run", (sys.executable, "-S", target / "bin/ironic-lite", "serve"), env) as service:
         service.api.create_node().make_active()
         assert str(CHECKOUT / "ironic_lite") not in service.log
+        for path in ("ui/", "ui/node.js", "metrics", "healthcheck"):
+            assert service.api.request("GET", f"{service.url}/{path}").status_code == 200
+        program = service.command[:-1]
+        run(*program, "import", "--endpoint", service.url, CHECKOUT / "tests/fleets/fleet.csv", env=env)
+        run(*program, "explain", "--endpoint", service.url, service.api.get("/nodes")["nodes"][0]["uuid"], env=env)
+        run(*program, "doctor", "--config-file", service.directory / "ironic-lite.conf", env=env)

@@ -92,10 +92,10 @@ def set_provision_state(request: Request, node: Node) -> pecan.Response:
         runbook = runbooks.RUNBOOKS.approved_for(request, node, body["runbook"])
         steps, body["disable_ramdisk"] = runbooks.steps_of(runbook), runbook.disable_ramdisk
     step_lists.authorize(request, node, steps)
-    if event in ("deploy", "rebuild"):
-        step_lists.authorize_templates(request, node)
-    states.require_verb(node.label, node.provision_state, event)
     details = {key: body[key] for key in ("configdrive", "rescue_password", "disable_ramdisk") if key in body}
+    if event in ("deploy", "rebuild"):
+        details["allowed_templates"] = step_lists.authorize_templates(request, node)
+    states.require_verb(node.label, node.provision_state, event)
     method, version = ("do_node_service", "1.1") if services else ("do_provision_action", "1.0")
     client.call_for(node, method, version=version, event=event, steps=steps, **details)
     return accepted(request, node)

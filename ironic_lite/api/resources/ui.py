@@ -29,13 +29,8 @@ def _files() -> dict[str, Path]:
     return {path.name: path for path in (Path(__file__).parents[1] / "ui").iterdir() if path.suffix in _TYPES}
 
 
-def _is_from_listener(request: Request) -> bool:
-    """The provisioning listener is no WSGI server: its requests bear WebOb's stand-in for a server's address."""
-    return (request.environ["SERVER_NAME"], request.environ["SERVER_PORT"]) == ("localhost", "80")
-
-
 def file(request: Request, name: str) -> pecan.Response:
-    if _is_from_listener(request) or name not in _files():
+    if name not in _files():
         raise errors.NotFound(f"There is nothing at {request.path_info[:200]}.")
     path = _files()[name]
     headers = _HEADERS | {"Content-Type": f"{_TYPES[path.suffix]}; charset=utf-8"}

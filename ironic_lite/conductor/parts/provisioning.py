@@ -59,6 +59,7 @@ def accept(
     disable_ramdisk: bool = False,
     configdrive: str | dict[str, Any] | None = None,
     rescue_password: str | None = None,
+    allowed_templates: list[str] | None = None,
 ) -> None:
     node, state = task.node, task.node.provision_state
     states.require_verb(node.label, state, event)
@@ -75,7 +76,8 @@ def accept(
     if replacing and not requested:
         raise errors.Invalid(f"Node {node.label} is held. Send unhold to go on, or steps to replace the rest.")
     if not replacing:
-        requested = templates.with_template_steps(node, requested) if flow == "deploy" else requested
+        if flow == "deploy":
+            requested = templates.with_template_steps(node, requested, allowed_templates)
         flows.begin(node, flow, requested=requested, automatic=automatic)
     _validate(task, flows.FLOWS[flow], requested, disable_ramdisk, configdrive)
     if flow == "rescue":

@@ -1,8 +1,10 @@
 """Booting a node into the ramdisk, and out of it again."""
 
 import base64
+import hashlib
 import logging
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from ironic_lite import clock, errors, states
@@ -17,6 +19,7 @@ LOG = logging.getLogger(__name__)
 
 # Tells this process from an earlier one of the same conductor.
 THIS_RUN = secrets.token_hex(8)
+_BOOT_KEYS = ("_kernel", "_ramdisk", "_iso", "kernel_append_params")
 
 
 def start(task: Task, purpose: str) -> Waiting | None:
@@ -37,7 +40,7 @@ def start(task: Task, purpose: str) -> Waiting | None:
     driver.boot.prepare_ramdisk(task, purpose)
     turn_on(task)
     with task.editing():
-        node.ramdisk |= {"booted_by": CONF.host, "run": THIS_RUN}
+        node.ramdisk |= {"booted_by": CONF.host, "run": THIS_RUN, "recipe": _recipe(node)}
         node.note("boot", f"Powered on to boot the {purpose} ramdisk.")
     return None
 
@@ -72,13 +75,21 @@ def missing_sign(node: Node) -> str:
     return str(sightings.next_of_boot(node))
 
 
-def drop_if_dead(task: Task) -> None:
-    """Before new work: keep a ramdisk that an earlier operation left running only if its agent answers."""
+def _recipe(node: Node) -> str:
+    """A digest of the settings that decide what is booted. Their URLs may hold passwords."""
+    places = (CONF.pxe, CONF.conductor, node.driver_info)
+    settings = [(key, place[key]) for place in places for key in sorted(place) if key.endswith(_BOOT_KEYS)]
+    return hashlib.sha256(repr([node.boot_interface, node.network_interface, settings]).encode()).hexdigest()
+
+
+def drop_if_stale(task: Task) -> None:
+    """Before new work: keep a ramdisk that was left running only if it is still the one to boot, and answers."""
     if task.node.ramdisk.get("booted_by"):
-        try:
-            client.history(task)
-        except errors.AgentError:
-            power.forget_boot(task)
+        with suppress(errors.AgentError):
+            if task.node.ramdisk.get("recipe") == _recipe(task.node):
+                client.history(task)
+                return
+        power.forget_boot(task)
 
 
 def turn_off(task: Task) -> None:

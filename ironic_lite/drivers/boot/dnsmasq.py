@@ -57,19 +57,22 @@ def configuration() -> list[str]:
         f"dhcp-boot=tag:ipxe,{provisioning_url()}/boot.ipxe",
     ]
     for architectures, names in _PROGRAMS.items():
-        if program := next((name for name in names if (root / name).exists()), None):
+        if loader := next((name for name in names if (root / name).exists()), None):
             tag = f"arch{architectures[0]}"
             lines += [f"dhcp-match=set:{tag},option:client-arch,{number}" for number in architectures]
-            lines.append(f"dhcp-boot=tag:!ipxe,tag:{tag},{program}")
+            lines.append(f"dhcp-boot=tag:!ipxe,tag:{tag},{loader}")
     return lines
+
+
+def program() -> str:
+    if found := shutil.which("dnsmasq", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin"):
+        return found
+    raise errors.ConfigurationError("dhcp_provider = dnsmasq, but dnsmasq is not installed.")
 
 
 class Dnsmasq:
     def __init__(self) -> None:
-        program = shutil.which("dnsmasq", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin")
-        if program is None:
-            raise errors.ConfigurationError("dhcp_provider = dnsmasq, but dnsmasq is not installed.")
-        self._command = ["sh", "-c", _TETHER, "sh", program, "--keep-in-foreground", "--conf-file=/dev/null"]
+        self._command = ["sh", "-c", _TETHER, "sh", program(), "--keep-in-foreground", "--conf-file=/dev/null"]
         self._command += ["--log-facility=-", "--pid-file=", *(f"--{line}" for line in configuration())]
         self._stopping = threading.Event()
 

@@ -1,0 +1,105 @@
+"""/metrics for Prometheus, and /healthcheck for load balancers."""
+
+import logging
+from collections.abc import Iterator
+from concurrent import futures
+from typing import Any
+
+import pecan
+import prometheus_client
+import sqlalchemy as sa
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from ironic_lite import db, states
+from ironic_lite.api import app
+from ironic_lite.api.request import Request
+from ironic_lite.api.routing import Route
+from ironic_lite.db import conductors
+from ironic_lite.db.tables.nodes import nodes
+from ironic_lite.db.tables.outbox import outbox, relay
+from ironic_lite.notifications import feed
+from ironic_lite.rpc import client
+from ironic_lite.rpc.ring import Ring
+
+LOG = logging.getLogger(__name__)
+
+_PATIENCE = 2
+_TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+# Bounded, so that scrapes do not pile threads up behind a broker that hangs.
+_askers = futures.ThreadPoolExecutor(32, thread_name_prefix="metrics")
+
+
+class _Cluster(Collector):
+    def collect(self) -> Iterator[Metric]:
+        yield from _of_database()
+        yield from _of_conductors()
+        yield from prometheus_client.REGISTRY.collect()
+
+
+def _of_database() -> Iterator[Metric]:
+    kinds = (nodes.c.provision_state, nodes.c.maintenance)
+    sequence = feed.sequence()
+    undelivered = sequence.is_(None) | (sequence > sa.select(relay.c.delivered).scalar_subquery())
+    with db.reading() as connection:
+        counts = connection.execute(sa.select(*kinds, sa.func.count()).group_by(*kinds)).all()
+        backlog = connection.execute(sa.select(sa.func.count()).where(undelivered, outbox.c.for_bus)).scalar_one()
+    by_state = GaugeMetricFamily("ironic_lite_nodes", "Nodes by provision state.", labels=["state"])
+    for state in states.MACHINE.states:
+        by_state.add_metric([state], sum(count for found, _, count in counts if found == state))
+    yield by_state
+    in_maintenance = sum(count for _, maintenance, count in counts if maintenance)
+    yield GaugeMetricFamily("ironic_lite_nodes_in_maintenance", "Nodes in maintenance.", in_maintenance)
+    yield GaugeMetricFamily("ironic_lite_outbox_backlog", "Notifications that the bus has not taken.", backlog)
+
+
+def _of_conductors() -> Iterator[Metric]:
+    everyone = conductors.everyone()
+    calls = {known.hostname: _askers.submit(_ask, known) for known in everyone if known.alive}
+    futures.wait(calls.values(), _PATIENCE)
+    answers = {host: call.result() for host, call in calls.items() if call.done()}
+    for call in calls.values():
+        call.cancel()
+    up = GaugeMetricFamily("ironic_lite_conductor_up", "Whether the conductor gave its figures.", labels=["conductor"])
+    merged: dict[str, Metric] = {}
+    for host in (known.hostname for known in everyone):
+        up.add_metric([host], bool(answers.get(host)))
+        for family in answers.get(host, ()):
+            metric = merged.setdefault(family["name"], Metric(family["name"], family["help"], family["type"]))
+            for name, labels, value in family["samples"]:
+                metric.add_sample(name, labels | {"conductor": host}, value)
+    yield up
+    yield from merged.values()
+
+
+def _ask(conductor: conductors.Conductor) -> list[dict[str, Any]]:
+    try:
+        return client.call(conductor, "get_metrics", version="1.1", rpc_timeout=_PATIENCE)
+    except Exception as error:
+        LOG.debug("Conductor %s gave no figures: %s", conductor.hostname, error)
+        return []
+
+
+def metrics(request: Request) -> pecan.Response:
+    body = prometheus_client.generate_latest(_Cluster())
+    return pecan.Response(headerlist=[("Content-Type", _TEXT_FORMAT)], body=body)
+
+
+def healthcheck(request: Request) -> pecan.Response:
+    """Anyone may ask, so only the log says what is wrong."""
+    try:
+        healthy = bool(Ring.current().alive)
+        if not healthy:
+            LOG.warning("The health check fails: no conductor is running")
+    except db.DatabaseError as error:
+        LOG.warning("The health check fails: the database cannot be read: %s", error)
+        healthy = False
+    response = app.json_response({"healthy": healthy}, 200 if healthy else 503)
+    response.headerlist.append(("Cache-Control", "no-store"))
+    return response
+
+
+ROUTES = [
+    Route("GET", "/metrics", metrics, "conductor:get", query=None),
+    Route("GET", "/healthcheck", healthcheck, None, public=True, query=None),
+]

@@ -1,0 +1,261 @@
+"""`ironic-lite doctor`: checks an installation, whether it runs or not, and changes nothing."""
+
+import json
+import logging
+import os
+import queue
+import shutil
+import socket
+import ssl
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import NamedTuple
+
+import oslo_messaging as messaging
+import sqlalchemy as sa
+from oslo_config import cfg
+
+from ironic_lite import db, errors, images, redaction
+from ironic_lite.api import auth
+from ironic_lite.cmd import http, process, services, strange_options
+from ironic_lite.conf import CONF
+from ironic_lite.db import conductors, engine, schema
+from ironic_lite.drivers.boot import dnsmasq
+from ironic_lite.drivers.loader import Drivers
+from ironic_lite.images import resolve
+from ironic_lite.notifications import bus
+
+_PATIENCE = 30
+_MIB = 2**20
+_LEAST_FREE = 256 * _MIB
+_OK, _WARNING, _FAULT = "ok", "warning", "FAULT"
+
+
+class _Finding(NamedTuple):
+    grade: str
+    text: str
+    mend: str = ""
+
+
+_Findings = Iterator[_Finding]
+
+
+def _fault_of(check: Callable[[], object], mend: str = "") -> _Findings:
+    try:
+        check()
+    except (errors.Error, cfg.Error) as error:
+        yield _Finding(_FAULT, str(error), mend)
+
+
+def _configuration() -> _Findings:
+    faults = [fault for read in process.option_readers() for fault in _fault_of(read)]
+    if not faults:
+        for check in (Drivers, auth.check_configuration, services.tls_files, bus.check_configuration):
+            faults += _fault_of(check)
+    faults += [_Finding(_FAULT, *fault) for fault in strange_options.find()]
+    names = ", ".join(map(str, strange_options.files()))
+    yield from faults or [_Finding(_OK, f"Read {names}." if names else "There is no file, so the defaults apply.")]
+
+
+def _database() -> _Findings:
+    url = sa.make_url(CONF.database.connection)
+    embedded = url.get_backend_name() == "sqlite"
+    name = url.database if embedded else url.set(query={}).render_as_string()
+    if embedded and url.database and not os.access(url.database, os.F_OK):
+        yield from _writable(Path(url.database).parent, "[database] connection") or [
+            _Finding(_OK, f"{name} will be created at the first start.")
+        ]
+        return
+    try:
+        engine.limit_waits()
+        if embedded:
+            with db.reading() as connection:
+                if (verdict := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
+                    yield _Finding(_FAULT, f"{name} is damaged: {verdict}", "Restore a backup.")
+                    return
+        if schema.current() in (None, *schema.revisions()[:-1]):
+            mend = "`ironic-lite serve` migrates it when it starts. For a cluster, run `ironic-lite-dbsync upgrade`."
+            yield _Finding(_WARNING, f"The schema in {name} is missing or old.", mend)
+            return
+        alive = [known.hostname for known in conductors.everyone() if known.alive]
+    except ImportError as error:
+        yield _Finding(_FAULT, f"{name} needs {error.name}.", "Install the mysql or postgresql extra of ironic-lite.")
+    except db.DatabaseError as error:
+        mend = (
+            "Check its owner and mode, or restore a backup."
+            if embedded
+            else "Start it, or correct [database] connection."
+        )
+        yield _Finding(_FAULT, f"{name} cannot be used: {str(error).splitlines()[0]}", mend)
+    else:
+        yield _Finding(_OK, f"{name} is up to date. Conductors that run: {', '.join(alive) or 'none'}.")
+
+
+def _broker() -> _Findings:
+    urls = {CONF.oslo_messaging_notifications.transport_url}
+    messaging.TransportURL.parse(CONF)
+    if _is_set("transport_url") or (bus.takes("ERROR") and "messagingv2" in bus.drivers() and not any(urls)):
+        urls.add(CONF.transport_url)
+    if not any(urls):
+        yield _Finding(_OK, "None is configured, and `ironic-lite serve` needs none.")
+    for url in filter(None, urls):
+        hosts = messaging.TransportURL.parse(CONF, url).hosts
+        name = ", ".join(f"{host.hostname}:{host.port or 5672}" for host in hosts) or "localhost:5672"
+        # To a queue that does not exist, so the broker drops it.
+        nobody = messaging.Target(topic="ironic_lite.doctor", server=uuid.uuid4().hex)
+        try:
+            messaging.get_rpc_client(messaging.get_rpc_transport(CONF, url), nobody, retry=0).cast({}, "ping")
+        except Exception as error:
+            mend = "Start it, or correct the address, user, password and virtual host in transport_url."
+            yield _Finding(_FAULT, f"{name} cannot be used: {error}", mend)
+        else:
+            yield _Finding(_OK, f"{name} takes messages.")
+
+
+def _is_set(option: str) -> bool:
+    place = CONF.get_location(option)
+    return place is not None and place.location in (cfg.Locations.user, cfg.Locations.environment)
+
+
+def _is_ours(address: str, port: int, tls: bool = False) -> bool:
+    # The certificate is for the service's name, and nothing is trusted to this connection.
+    unverified = ssl._create_unverified_context()
+    peer = HTTPSConnection(address, port, timeout=5, context=unverified) if tls else HTTPConnection(address, port, 5)
+    with suppress(OSError, HTTPException, ValueError, TypeError), closing(peer):
+        peer.request("GET", "/healthcheck")
+        return "healthy" in json.loads(peer.getresponse().read(1000))
+    return False
+
+
+def _ports() -> _Findings:
+    wanted = [(CONF.api.host_ip, CONF.api.port, "[api] host_ip and port", CONF.api.enable_ssl_api)]
+    if CONF.my_ip:
+        wanted.append((CONF.my_ip, CONF.provisioning.port, "my_ip and [provisioning] port", False))
+    for address, port, options, tls in wanted:
+        try:
+            http.bind(address, port, options).close()
+            yield _Finding(_OK, f"{address} port {port} is free.")
+        except http.PortTaken as error:
+            if _is_ours(address, port, tls):
+                yield _Finding(_OK, f"ironic-lite answers on {address} port {port}.")
+            else:
+                mend = f"Stop the program that `ss -ltnp 'sport = {port}'` names, or choose another port."
+                yield _Finding(_FAULT, str(error), mend)
+        except errors.ConfigurationError as error:
+            yield _Finding(_FAULT, str(error), "Use an address that `ip address` lists, and a port above 1023.")
+
+
+def _boot_files() -> _Findings:
+    if not CONF.my_ip:
+        yield _Finding(_WARNING, "No server can boot the agent.", "Set my_ip to this host's provisioning address.")
+    for purpose in ("deploy", "service", "rescue"):
+        urls = {name: CONF.conductor[name] for name in (f"{purpose}_kernel", f"{purpose}_ramdisk")}
+        mend = f"Set [conductor] {' and '.join(urls)}."
+        if not any(urls.values()):
+            if purpose == "deploy":
+                yield _Finding(_WARNING, "Only nodes with a ramdisk in their driver_info can boot the agent.", mend)
+        elif not all(urls.values()):
+            yield _Finding(_FAULT, f"The {purpose} kernel and ramdisk are used only as a pair.", mend)
+        for option, url in urls.items():
+            if url:
+                source = images.Source(url, trusted=True)
+                try:
+                    resolve.probe(source)
+                    yield _Finding(_OK, f"{source} is there.")
+                except errors.Error as error:
+                    yield _Finding(
+                        _FAULT, f"{source}: {error}", f"Put the file there, or correct [conductor] {option}."
+                    )
+
+
+def _dnsmasq() -> _Findings:
+    if CONF.dhcp.dhcp_provider != "dnsmasq":
+        yield _Finding(_OK, "It is not used: network boot needs your own DHCP server, or dhcp_provider = dnsmasq.")
+        return
+    faults = [*_fault_of(dnsmasq.program, "Install dnsmasq-base, or dnsmasq."), *_fault_of(dnsmasq.configuration)]
+    if faults:
+        yield from faults
+        return
+    if not any(",tag:arch7," in line for line in dnsmasq.configuration()):
+        faults.append(_Finding(_WARNING, "iPXE for UEFI is missing.", "Put snponly.efi beside undionly.kpxe."))
+    for port in () if _is_ours(CONF.my_ip, CONF.provisioning.port) else (67, 69):
+        try:
+            with socket.socket(type=socket.SOCK_DGRAM) as probe:
+                # As dnsmasq does for DHCP, which lets it share the port with one on another interface.
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, port == 67)
+                probe.bind((CONF.my_ip, port))
+        except OSError as error:
+            mend = f"Run as root, and stop any program that `ss -lunp 'sport = {port}'` names."
+            faults.append(_Finding(_FAULT, f"UDP port {port} of {CONF.my_ip} cannot be used: {error.strerror}.", mend))
+    yield from faults or [_Finding(_OK, f"It hands out {' to '.join(CONF.dhcp.dhcp_range)}.")]
+
+
+def _existing(path: Path) -> Path:
+    return next(place for place in (path.absolute(), *path.absolute().parents) if os.access(place, os.F_OK))
+
+
+def _writable(directory: Path, option: str) -> list[_Finding]:
+    if (place := _existing(directory)).is_dir() and os.access(place, os.W_OK | os.X_OK):
+        return []
+    mend = f"Run as the service's user, give that user the directory, or change {option}."
+    return [_Finding(_FAULT, f"{place} is not a directory that this user can write to.", mend)]
+
+
+def _disk() -> _Findings:
+    state, cache = Path(CONF.state_path), Path(CONF.image_cache.directory)
+    if faults := _writable(state, "state_path") or _writable(cache, "[image_cache] directory"):
+        yield from faults
+        return
+    free = shutil.disk_usage(_existing(state)).free
+    text = f"{state} has {free // _MIB} MiB free."
+    yield _Finding(_OK, text) if free >= _LEAST_FREE else _Finding(_FAULT, text, "Free space, or move state_path.")
+    room = shutil.disk_usage(_existing(cache)).free + sum(blob.stat().st_size for blob in cache.glob("blobs/*"))
+    if room < CONF.image_cache.max_size_mib * _MIB + _LEAST_FREE:
+        text = f"The image cache may grow to {CONF.image_cache.max_size_mib} MiB, but its disk has {room // _MIB}."
+        yield _Finding(_WARNING, text, "Lower [image_cache] max_size_mib, or move [image_cache] directory.")
+
+
+_CHECKS = {
+    "configuration": _configuration,
+    "database": _database,
+    "broker": _broker,
+    "ports": _ports,
+    "boot files": _boot_files,
+    "dnsmasq": _dnsmasq,
+    "disk": _disk,
+}
+
+
+def _run(check: Callable[[], _Findings]) -> list[_Finding]:
+    """In a thread, since a server that takes connections and never answers can hold a client for ever."""
+    outcome: queue.Queue[list[_Finding]] = queue.Queue()
+
+    def attempt() -> None:
+        try:
+            outcome.put(list(check()))
+        except Exception as error:
+            outcome.put([_Finding(_FAULT, f"The check could not be made: {error}", "Correct its options.")])
+
+    threading.Thread(target=attempt, daemon=True).start()
+    try:
+        return outcome.get(timeout=_PATIENCE)
+    except queue.Empty:
+        return [_Finding(_FAULT, f"There was no answer in {_PATIENCE} s.", "Check its address, and any firewall.")]
+
+
+def main(arguments: Sequence[str]) -> None:
+    with process.clear_errors():
+        process.read_options(arguments, "ironic-lite doctor")
+    logging.disable()
+    faults = 0
+    for subject, check in _CHECKS.items():
+        for grade, text, mend in _run(check):
+            faults += grade == _FAULT
+            print(f"{grade:8}{subject:15}{' '.join(redaction.text(text).split())}", flush=True)
+            if mend:
+                print(f"{'':23}{mend}")
+    process.exit_now(f"ironic-lite: {faults} fault{'s' * (faults > 1)} to mend." if faults else None)
