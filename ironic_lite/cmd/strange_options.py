@@ -3,6 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -87,8 +88,9 @@ def _known_names(everything: Iterable[Sections]) -> dict[str, set[str]]:
                     raise cfg.Error(f"[{section}] auth_type names no known kind of login, such as password.") from None
     # A driver of another package registers its options when it is loaded.
     for name in CONF:
-        if isinstance(options := CONF[name], cfg.ConfigOpts.GroupAttr):
-            known[name].update(options)
-        else:
-            known["DEFAULT"].add(name)
+        with suppress(cfg.Error):
+            if isinstance(options := CONF[name], cfg.ConfigOpts.GroupAttr):
+                known[name].update(options)
+                continue
+        known["DEFAULT"].add(name)
     return known

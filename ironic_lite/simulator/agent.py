@@ -219,6 +219,9 @@ class Agent:
         task.add_done_callback(lambda done: writer.transport.abort() if done.cancelled() else None)
 
     async def _answer(self, method: str, target: str, body: bytes) -> tuple[int, Any]:
+        if not self._serving:
+            # Drops a connection that was kept alive.
+            raise asyncio.CancelledError
         parts = urlsplit(target)
         try:
             return 200, await self._route(method, parts.path, dict(parse_qsl(parts.query)), body)

@@ -64,7 +64,9 @@ def test_all_work_ends_after_the_database_was_down(cluster):
     assert steps_done(caught.nodes["unrepeatable"]).count("reboot") == 1
     assert cluster.conductors["c1"].log.count("log_passthrough ran") == 2
     assert (idle["extra"], idle["power_state"]) == ({}, None)
-    assert not any("was left locked" in conductor.log for conductor in cluster.conductors.values())
+    # Each may free a lease of its own, if the answer to its commit was lost; neither may take the other's.
+    for host, other in (("c1", "c2"), ("c2", "c1")):
+        assert f"was left locked by {other}" not in cluster.conductors[host].log
 
 
 def test_a_database_that_hangs_gets_503(cluster):
@@ -151,15 +153,15 @@ def test_without_a_broker_edits_and_running_work_go_on_and_refused_requests_neve
     with cluster.process("late-api", "api") as late:
         for front in (api, late.api):
             assert_refused(front, "PUT", f"{idle.path}/states/power", POWER_ON)
-            assert_refused(front, "POST", "/nodes", {"driver": "fake-hardware", "name": "refused"})
+            assert_refused(front, "PATCH", idle.path, [{"op": "add", "path": "/raid_interface", "value": "no-raid"}])
+            assert timed(front.create_node)[1] < 5
             edited, seconds = timed(front.patch, idle.path, description=front.url)
             assert (edited["description"], seconds < 5) == (front.url, True)
         deploying.reaches("active")
         cluster.broker.start()
         for front in (api, late.api):
             eventually(lambda front=front: front.request("GET", f"{idle.path}/validate").ok)
-    assert idle["power_state"] is None
-    api.refused(404, "GET", "/nodes/refused")
+    assert (idle["power_state"], idle["raid_interface"]) == (None, "fake")
 
 
 def test_a_slow_call_is_awaited_and_one_that_is_cut_off_is_not_called_refused(cluster):

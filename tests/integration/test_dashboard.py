@@ -65,8 +65,10 @@ def test_the_files_are_served_under_a_strict_policy_and_not_to_booting_machines(
 
 def test_the_fleet_is_searched_filtered_live_and_walked_by_keyboard(page, site):
     nodes = [site.api.create_node(name=f"walk-{number}") for number in range(1, 61)]
+    site.api.create_node(name="not-searched-for")
     visit(page, site.service)
     page.keyboard.press("/")
+    expect(page.get_by_role("searchbox")).to_be_focused()
     page.keyboard.type("WALK-")
     expect(page.get_by_role("table")).to_have_attribute("aria-rowcount", "61")
     assert names(page).count() < 45

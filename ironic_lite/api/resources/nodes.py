@@ -72,7 +72,7 @@ class Nodes(Collection):
                 raise errors.Forbidden("A project may create only nodes that it owns.")
             record.owner = request.caller.project_id
         record.provision_state = states.ENROLL if request.version >= 11 else states.AVAILABLE
-        record.update(_compose(record))
+        record.update(composition.compose(record.driver, client.conductor_of(record).offers, _interfaces(record)))
 
     def apply_patch(self, request: Request, record: Node, patch: Callable[[Node], None], touched: set[str]) -> Node:
         reset = request.query.get("reset_interfaces")
@@ -149,10 +149,13 @@ class Nodes(Collection):
         super().delete(request, record)
 
 
+def _interfaces(node: Node) -> dict[str, str | None]:
+    return {name: getattr(node, name) for name in INTERFACE_FIELDS}
+
+
 def _compose(node: Node) -> dict[str, str | None]:
-    """The node's interfaces, checked first against the stored offers and then by its conductor."""
-    conductor = client.conductor_of(node)
-    wanted = {name: getattr(node, name) for name in INTERFACE_FIELDS}
+    """A changed node's interfaces, checked first against the stored offers and then by its conductor."""
+    conductor, wanted = client.conductor_of(node), _interfaces(node)
     composition.compose(node.driver, conductor.offers, wanted)
     return client.call(conductor, "compose_driver", driver=node.driver, wanted=wanted)
 

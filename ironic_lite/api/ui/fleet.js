@@ -62,7 +62,9 @@ export function showFleet(root, signal, { query }) {
   const search = h("input", {
     type: "search", placeholder: "Search names, UUIDs, classes, errors…  ( / )", "aria-label": "Search", value: query.get("q"),
     oninput: () => choose({ q: search.value }),
-    onkeydown: (event) => ["Enter", "ArrowDown"].includes(event.key) && focusRow(0, event),
+    onkeydown: (event) => {
+      if (["Enter", "ArrowDown"].includes(event.key)) focusRow(0, event);
+    },
   });
 
   function choose(changes) {
