@@ -26,6 +26,9 @@ from ironic_lite.objects.nodes import when_unlocked
 LOG = logging.getLogger(__name__)
 
 _FENCE = sa.select(nodes.c.fence).where(nodes.c.id == sa.bindparam("id"))
+# Every write changes one of these.
+_TELLTALES = ("updated_at", *sorted(Node.internal))
+_LOCK = sa.select(*nodes.c[_TELLTALES]).where(nodes.c.uuid == sa.bindparam("uuid")).with_for_update()
 # Only the holder of a lease writes these.
 _OWN_COLUMNS = ("work", "power_request", "provision_state", "reservation")
 
@@ -69,8 +72,9 @@ class Task:
         if self._editing:
             yield self.node
             return
-        with db.writing():
-            self._catch_up(self._locked_row())
+        with db.writing() as connection:
+            if not self._lock_if_unchanged(connection):
+                self._catch_up(self._locked_row())
             cover(nodes, partial(self._redo, self.node._stored))
             self._editing = True
             try:
@@ -80,6 +84,18 @@ class Task:
             self.node.save()
             if self._lent:
                 self._lent[1]()
+
+    def _lock_if_unchanged(self, connection: sa.Connection) -> bool:
+        """Usually nobody else has written, and a few columns are much cheaper to read than all."""
+        stored = self.node._stored
+        row = connection.execute(_LOCK, {"uuid": self.node.uuid}).first()
+        if row and (stored["fence"], bool(stored["reservation"])) == (self._fence, self.exclusive):
+            seen = (orjson.dumps(value) if name in Node._json else value for name, value in row._mapping.items())
+            if all(value == stored[name] for name, value in zip(_TELLTALES, seen, strict=True)):
+                return True
+        # Nothing was decided from this read.
+        cover(nodes, lambda _: False)
+        return False
 
     def _locked_row(self) -> Node:
         # By UUID, as every writer locks it: MariaDB deadlocks if two indexes lead to one row.

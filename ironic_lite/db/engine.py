@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 from oslo_context import context
 from oslo_db import exception, options
-from oslo_db.sqlalchemy import engines, exc_filters
+from oslo_db.sqlalchemy import exc_filters
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
@@ -55,31 +55,33 @@ def engine() -> sa.Engine:
     url = sa.make_url(CONF.database.connection)
     if url.get_backend_name() == "sqlite":
         return _sqlite_engine(url)
-    if url.get_backend_name() in ("mysql", "mariadb"):
-        url = url.update_query_dict({"charset": "utf8mb4"})
-    server = engines.create_engine(
-        url.render_as_string(hide_password=False),
-        mysql_sql_mode=CONF.database.mysql_sql_mode,
-        connection_recycle_time=CONF.database.connection_recycle_time,
-        max_pool_size=CONF.database.max_pool_size,
+    is_mysql = url.get_backend_name() in ("mysql", "mariadb")
+    url = url.update_query_string(CONF.database.connection_parameters, append=True)
+    server = sa.create_engine(
+        url.update_query_dict({"charset": "utf8mb4"} if is_mysql else {"client_encoding": "utf8"}),
+        pool_size=CONF.database.max_pool_size,
         max_overflow=CONF.database.max_overflow,
         pool_timeout=CONF.database.pool_timeout,
-        connection_parameters=CONF.database.connection_parameters,
-        thread_checkin=False,
-        max_retries=0,
+        pool_recycle=CONF.database.connection_recycle_time,
+        pool_pre_ping=True,
+        # Closing a connection ends its transaction. oslo.db's pool would also send a rollback after each commit.
+        pool_reset_on_return=None,
+        hide_parameters=True,
     )
-    server.hide_parameters = True
 
-    # As an execution option it would be set at each use, and an error in that would not be translated.
+    # As an execution option, the level would be set at each use, and an error in that would not be translated.
     @sa.event.listens_for(server, "connect", insert=True)
-    def isolate(connection: Any, _record: Any) -> None:
+    def configure(connection: Any, _record: Any) -> None:
+        if is_mysql:
+            connection.cursor().execute("SET SESSION sql_mode = %s", [CONF.database.mysql_sql_mode])
         server.dialect.set_isolation_level(connection, "READ COMMITTED")
 
+    exc_filters.register_engine(server)
     return server
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    # oslo.db would open the file anew for each query, so only its error translation is used here.
+    # oslo.db's engine would open the file anew for each query.
     if not url.database or url.database == ":memory:":
         raise errors.ConfigurationError("[database] connection must name a file: work is kept across restarts.")
     path = Path(url.database)
@@ -108,7 +110,8 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 def limit_waits() -> None:
     """For a service, once the schema is in place: a migration may take as long as it needs."""
     if engine().dialect.name != "sqlite":
-        limits.apply(engine())
+        # A patient thread gets over a dead connection by itself.
+        limits.apply(engine(), needs_ping=lambda: not _open.patient)
 
 
 def _connect() -> sa.Connection:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from functools import cache
 from typing import Any
 
@@ -78,7 +78,7 @@ def _psycopg_connection() -> Any:
     return Connection
 
 
-def apply(engine: sa.Engine) -> None:
+def apply(engine: sa.Engine, needs_ping: Callable[[], bool]) -> None:
     dialect = engine.dialect
     knows_driver = dialect.driver in ("pymysql", "psycopg")
 
@@ -98,7 +98,7 @@ def apply(engine: sa.Engine) -> None:
     def ping(connection: Any, do_ping: Any = dialect.do_ping) -> Any:
         connection._read_timeout = _PING
         try:
-            return do_ping(connection)
+            return not needs_ping() or do_ping(connection)
         finally:
             connection._read_timeout = _ANSWER
 

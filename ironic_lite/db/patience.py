@@ -94,6 +94,11 @@ class PatientConnection:
             is_new = True
             return True
 
+        try:
+            return attempt()
+        except _PASSING as error:
+            if not may_repeat(error):
+                raise
         pauses = tenacity.wait_random_exponential(multiplier=0.02, max=1)
         return tenacity.Retrying(retry=tenacity.retry_if_exception(may_repeat), wait=pauses)(attempt)
 
