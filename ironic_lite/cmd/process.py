@@ -103,6 +103,8 @@ def run(start: Callable[[ExitStack], None]) -> NoReturn:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with clear_errors(), ExitStack() as stack:
         start(stack)
-        STOP.wait()
+        # A signal may land on any thread, and its handler runs only when this one wakes.
+        while not STOP.wait(0.2):
+            pass
         LOG.info("Stopping")
     exit_now()

@@ -1,11 +1,13 @@
 """Starting, stopping, and who may call."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 
 import bcrypt
+import psutil
 import pytest
 
 from tests.programs import require
@@ -117,6 +119,13 @@ def test_sigterm_lets_the_running_step_end_and_the_rest_follows_a_restart(tmp_pa
         node.reaches("active")
         assert sum("deploy.deploy is done" in line for line in node.history()) == 1
         assert "left locked" not in service.log
+
+
+def test_sigterm_is_heard_whichever_thread_gets_it(tmp_path):
+    with Service(tmp_path) as service:
+        others = [thread.id for thread in psutil.Process(service.process.pid).threads()[1:]]
+        os.kill(others[0], signal.SIGTERM)
+        assert service.process.wait(30) == 0
 
 
 def test_the_demo_deploys_and_services_its_fleet(tmp_path):
