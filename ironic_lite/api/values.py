@@ -86,11 +86,9 @@ def set_of(item: Kind, most: int) -> Kind:
     )
 
 
-ANYTHING = Kind({})
 TEXT = text()
 LONG_TEXT = text(4096)
 OBJECT = Kind({"type": "object"})
-LIST = Kind({"type": "array"})
 TIME = Kind({"type": "string", "format": "date-time"})
 # The CLI sends "True" and "False".
 BOOLEAN = Kind(
