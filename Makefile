@@ -3,13 +3,16 @@ BIN := .venv/bin
 # Outside programs that some tests run, each in an environment of its own.
 PEERS := $(patsubst tests/requirements/%.txt,.venv-%/ready,$(wildcard tests/requirements/*.txt))
 
+# The tests start hundreds of processes, and each would compile its modules anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint peers docs metal bench
 
 demo: .venv/ready
 	$(BIN)/ironic-lite demo $(ARGS)
 
 test: .venv/ready-to-test
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/ready-to-test
 	$(BIN)/ruff check .
@@ -36,11 +39,12 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable '.[cli]'
 	touch $@
 
-.venv/ready-to-test: .venv/ready test-requirements.txt doc/requirements.txt
-	$(BIN)/pip install --quiet --requirement test-requirements.txt
-	touch $@
+.venv/ready-to-test: setup.cfg requirements.txt test-requirements.txt doc/requirements.txt | $(BIN)/python
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --editable '.[cli]' --requirement test-requirements.txt
+	touch .venv/ready $@
 
 .venv-%/ready: tests/requirements/%.txt | .venv/ready-to-test
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-$*
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-$* --requirement $<
+	$(BIN)/uv pip install --quiet --python .venv-$* --requirement $<
 	touch $@

@@ -22,11 +22,18 @@ BUSY = (
     "rescuing",
     "unrescuing",
 )
+_held_ports = []
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It stays bound for a while, so that no parallel test is given it. A server with SO_REUSEADDR can listen on it."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    _held_ports.append(holder)
+    if len(_held_ports) > 200:
+        _held_ports.pop(0).close()
+    return holder.getsockname()[1]
 
 
 def eventually(check, timeout=60, describe=None):
