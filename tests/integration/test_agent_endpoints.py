@@ -47,6 +47,15 @@ def test_the_token_is_issued_once_and_shown_nowhere(site, agents, booted):
     assert token not in str(node.show()) + str(node.history()) + site.service.log
 
 
+def test_an_agent_whose_token_went_astray_is_booted_again(site, agents):
+    (server, node), astray = site.enrol(), []
+    server.after_post.append(lambda: astray or astray.append(agents.get("/lookup", addresses=server.mac)))
+    node.go("manage", "manageable")
+    node.go("provide", "available")
+    assert (server.events.count("agent locked down"), server.events.count("boot agent")) == (1, 2)
+    assert any("without a token" in line for line in node.history())
+
+
 def test_a_heartbeat_needs_the_token_and_keeps_its_callback(agents, booted):
     server, node = booted
     path = f"/heartbeat/{node.uuid}"

@@ -55,6 +55,10 @@ def lookup(request: Request) -> dict[str, Any]:
             node.agent["looked_up"] = True
             node.save()
             node.note("agent", "The agent looked its node up.")
+        elif not node.agent.keys() & {"url", "denied_at"}:
+            node.agent["denied_at"] = time.time()
+            node.note("agent", "A second lookup was answered without a token, since this boot's is taken.", "WARNING")
+            _save_and_wake(node)
     shown = {
         field: {key: value for key, value in getattr(node, field).items() if key in keys}
         for field, keys in _SHOWN.items()

@@ -3,7 +3,9 @@
 import base64
 import hashlib
 import logging
+import math
 import secrets
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +21,7 @@ LOG = logging.getLogger(__name__)
 
 # Tells this process from an earlier one of the same conductor.
 THIS_RUN = secrets.token_hex(8)
+_TOKEN_PATIENCE = 30
 _BOOT_KEYS = ("_kernel", "_ramdisk", "_iso", "kernel_append_params")
 
 
@@ -48,12 +51,19 @@ def start(task: Task, purpose: str) -> Waiting | None:
 def _is_under_way(node: Node) -> bool:
     """A booting server depends on its conductor's listener, and firmware does not try twice."""
     boot = node.ramdisk
-    if "booted_by" not in boot:
+    if "booted_by" not in boot or time.time() >= (_token_deadline(node) or math.inf):
         return False
     if boot["run"] == THIS_RUN or "url" in node.agent or node.agent.get("reported"):
         return True
     # From its script on, a server retries until the same address answers again.
     return boot["booted_by"] == CONF.host and bool(boot.get("script_fetched") or node.agent.get("looked_up"))
+
+
+def _token_deadline(node: Node) -> float | None:
+    """An agent that was denied the token never calls. Unless the token's holder does, only a new boot helps."""
+    if "denied_at" in node.agent and "url" not in node.agent:
+        return float(node.agent["denied_at"] + _TOKEN_PATIENCE)
+    return None
 
 
 def _let_workload_stop(task: Task) -> Waiting | None:
@@ -67,7 +77,7 @@ def await_agent(task: Task, purpose: str) -> Waiting | None:
     """Have an agent running that takes commands. Call it again for as long as it waits."""
     if starting := start(task, purpose):
         return starting
-    return None if "url" in task.node.agent else Waiting(missing_sign(task.node))
+    return None if "url" in task.node.agent else Waiting(missing_sign(task.node), until=_token_deadline(task.node))
 
 
 def missing_sign(node: Node) -> str:
