@@ -45,7 +45,8 @@ class Ring:
 def hash_ring(hosts: tuple[str, ...]) -> Any:
     from tooz import hashring
 
-    return hashring.HashRing(hosts, hash_function="sha256")
+    # With the default of 32 partitions, one of two conductors may get a quarter more nodes than the other.
+    return hashring.HashRing(hosts, partitions=1024, hash_function="sha256")
 
 
 def conductor_for(uuid: str, driver: str, group: str) -> Conductor:
