@@ -1,5 +1,27 @@
 """The database: engine, tables, migrations."""
 
-from ironic_lite.db.engine import DatabaseError, after_commit, reading, unavailable, writing
+from ironic_lite.db.engine import (
+    DatabaseError,
+    after_commit,
+    after_rollback,
+    reading,
+    unavailable,
+    waiting_out_outages,
+    writing,
+)
+from ironic_lite.db.retry import NeedsPreparation, WriteRefused, execute, query, transaction
 
-__all__ = ["DatabaseError", "after_commit", "reading", "unavailable", "writing"]
+__all__ = [
+    "DatabaseError",
+    "NeedsPreparation",
+    "WriteRefused",
+    "after_commit",
+    "after_rollback",
+    "execute",
+    "query",
+    "reading",
+    "transaction",
+    "unavailable",
+    "waiting_out_outages",
+    "writing",
+]

@@ -16,7 +16,7 @@ from oslo_db.sqlalchemy import exc_filters
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
-from ironic_lite.db import limits
+from ironic_lite.db import faults, limits
 from ironic_lite.db.patience import PatientConnection, Redo
 
 LOG = logging.getLogger(__name__)
@@ -42,7 +42,9 @@ class _Deadlock(errors.NodeLocked, exception.DBDeadlock):
 class _Open(threading.local):
     connection: Any = None
     patient = False
-    callbacks: list[Callable[[], None]] | None = None
+    waits_out_outages = False
+    after_commit: list[Callable[[], None]] | None = None
+    after_rollback: list[Callable[[], None]] | None = None
 
 
 _open = _Open()
@@ -128,6 +130,29 @@ def patiently() -> Iterator[None]:
         _open.patient = False
 
 
+@contextmanager
+def waiting_out_outages() -> Iterator[None]:
+    """In this block, `db.transaction` and `db.query` wait for a database that is away or has a full disk."""
+    before, _open.waits_out_outages = _open.waits_out_outages, True
+    try:
+        yield
+    finally:
+        _open.waits_out_outages = before
+
+
+def waits_out_outages() -> bool:
+    return _open.waits_out_outages
+
+
+def in_transaction() -> bool:
+    return _open.connection is not None
+
+
+def open_connection() -> sa.Connection:
+    assert _open.connection is not None, "no transaction is open"
+    return _open.connection
+
+
 def cover(table: sa.Table, redo: Redo) -> None:
     """See PatientConnection."""
     if _open.patient:
@@ -178,14 +203,22 @@ def writing() -> Iterator[sa.Connection]:
     if _open.connection is not None:
         yield _open.connection
         return
-    callbacks: list[Callable[[], None]] = []
-    with _sqlite_transaction() if engine().dialect.name == "sqlite" else _server_transaction() as connection:
-        _open.connection, _open.callbacks = connection, callbacks
-        try:
-            yield connection
-        finally:
-            _open.connection = _open.callbacks = None
-    for callback in callbacks:
+    committed: list[Callable[[], None]] = []
+    undone: list[Callable[[], None]] = []
+    try:
+        with _sqlite_transaction() if engine().dialect.name == "sqlite" else _server_transaction() as connection:
+            _open.connection, _open.after_commit, _open.after_rollback = connection, committed, undone
+            try:
+                yield connection
+            finally:
+                _open.connection = None
+    except BaseException:
+        for callback in reversed(undone):
+            callback()
+        raise
+    finally:
+        _open.after_commit = _open.after_rollback = None
+    for callback in committed:
         callback()
 
 
@@ -202,7 +235,13 @@ def having_effect() -> Iterator[None]:
 def unavailable(error: Exception) -> errors.Error:
     """What a caller is told of a database error. The details, which may hold SQL, go to the log."""
     LOG.error("The database failed: %s", error)
-    if vars(error).get("in_doubt") or getattr(context.get_current(), "has_committed", False):
+    in_doubt = vars(error).get("in_doubt") or getattr(context.get_current(), "has_committed", False)
+    if faults.classify(error) is faults.Fault.DISK:
+        cause = "The database's disk is full, or cannot be written to."
+        if in_doubt:
+            return OutcomeUnknown(f"{cause} See whether the request took effect before repeating it.")
+        return errors.Unavailable(f"{cause} Free some space on it, and try again.")
+    if in_doubt:
         return OutcomeUnknown(
             "The database was lost during the request. See whether it took effect before repeating it."
         )
@@ -211,5 +250,11 @@ def unavailable(error: Exception) -> errors.Error:
 
 def after_commit(callback: Callable[[], None]) -> None:
     """Run `callback` once the open transaction has been committed."""
-    assert _open.callbacks is not None, "no transaction is open"
-    _open.callbacks.append(callback)
+    assert _open.after_commit is not None, "no transaction is open"
+    _open.after_commit.append(callback)
+
+
+def after_rollback(callback: Callable[[], None]) -> None:
+    """Run `callback` if the open transaction fails. It undoes in memory what the database undoes in its rows."""
+    assert _open.after_rollback is not None, "no transaction is open"
+    _open.after_rollback.append(callback)

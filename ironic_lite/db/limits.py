@@ -9,6 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from oslo_db.exception import DBConnectionError
 
+from ironic_lite.db.faults import CannotConnect
+
 # Seconds. A frozen client loses its row locks before those who wait for them give up.
 _IDLE_IN_TRANSACTION = 5
 _LOCK_WAIT = 8
@@ -34,20 +36,23 @@ class Reachability:
     def connect(self, engine: sa.Engine) -> sa.Connection:
         if self._away:
             if not self._trying.acquire(timeout=0.5):
-                raise DBConnectionError("The server has not answered since the last attempt.")
+                raise CannotConnect("The server has not answered since the last attempt.")
             try:
                 if self._away:
-                    connection = engine.connect()
+                    connection = self._connect(engine)
                     self._away = False
                     self.outages += 1
                     return connection
             finally:
                 self._trying.release()
+        return self._connect(engine)
+
+    def _connect(self, engine: sa.Engine) -> sa.Connection:
         try:
             return engine.connect()
-        except (DBConnectionError, sa.exc.OperationalError):
+        except (DBConnectionError, sa.exc.OperationalError) as error:
             self._away = True
-            raise
+            raise CannotConnect(error) from None
 
 
 @cache

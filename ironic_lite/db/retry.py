@@ -1,0 +1,101 @@
+"""Transactions as short functions, which are run again after a fault that passes."""
+
+import logging
+import random
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from ironic_lite import errors
+from ironic_lite.db import engine, faults
+from ironic_lite.db.faults import Fault
+
+LOG = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+# Seconds for which a request tries again after deadlocks. A conductor's worker has no such limit.
+_DEADLOCK_RETRY_SECONDS = 5
+# A server hangs up on a statement that it will never take, such as one that is too large.
+# So a transaction that loses this many fresh connections in a row is itself the cause.
+_MOST_LOST_CONNECTIONS = 12
+_MOST_PREPARATIONS = 20
+_LONGEST_PAUSE = 1.0
+
+
+class NeedsPreparation(Exception):
+    """Raised inside a transaction that has met slow work, which would hold up other writers.
+
+    The transaction is undone, `prepare` is called outside it, and the transaction is run again.
+    """
+
+    def __init__(self, prepare: Callable[[], object]) -> None:
+        super().__init__("This transaction must be run by db.transaction, which can prepare it and run it again.")
+        self.prepare = prepare
+
+
+class WriteRefused(errors.Error):
+    """The database is there, but will never take this transaction."""
+
+
+def transaction(work: Callable[[], T]) -> T:
+    """Run `work` in a transaction, or in the one that this thread has open.
+
+    `work` is run again after a deadlock. Inside `waiting_out_outages` it is also run again after a lost connection or
+    a full disk, and then the first run may have been committed. So it must be safe to run twice, and must do no I/O.
+    Lock a row with `Record.get(lock=True)` before deciding anything from it.
+    """
+    if engine.in_transaction():
+        return work()
+
+    def attempt() -> T:
+        with engine.writing():
+            return work()
+
+    for _ in range(_MOST_PREPARATIONS):
+        try:
+            return _with_retries(attempt)
+        except NeedsPreparation as needed:
+            prepare = needed.prepare
+        prepare()
+    raise errors.Conflict("Other requests keep changing the same records. Try again.")
+
+
+def execute(statement: Any, parameters: Any = None) -> sa.CursorResult[Any]:
+    """Run one statement that writes, as a transaction of its own or as a part of the open one."""
+    return transaction(lambda: engine.open_connection().execute(statement, parameters))
+
+
+def query(statement: Any, parameters: Any = None) -> Sequence[sa.Row[Any]]:
+    """The rows of one statement that reads. Inside a transaction it sees that transaction's writes."""
+    if engine.in_transaction():
+        return engine.open_connection().execute(statement, parameters).all()
+
+    def attempt() -> Sequence[sa.Row[Any]]:
+        with engine.reading() as connection:
+            return connection.execute(statement, parameters).all()
+
+    return _with_retries(attempt)
+
+
+def _with_retries(attempt: Callable[[], T]) -> T:
+    began, failures, lost_connections = time.monotonic(), 0, 0
+    while True:
+        try:
+            return attempt()
+        except engine.DatabaseError as error:
+            fault = faults.classify(error)
+            if not engine.waits_out_outages():
+                if fault is not Fault.DEADLOCK or time.monotonic() > began + _DEADLOCK_RETRY_SECONDS:
+                    raise
+            else:
+                lost_connections = lost_connections + 1 if fault is Fault.CONNECTION_LOST else 0
+                if fault is Fault.PERMANENT or lost_connections >= _MOST_LOST_CONNECTIONS:
+                    LOG.error("The database refuses a transaction: %s", error)
+                    raise WriteRefused(f"The database refuses the change ({faults.summary(error)}).") from None
+                if not failures:
+                    LOG.warning("A transaction was cut short, and will be made again: %s", error)
+        failures += 1
+        time.sleep(random.uniform(0, min(0.01 * 2 ** min(failures, 10), _LONGEST_PAUSE)))
