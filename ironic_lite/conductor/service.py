@@ -11,7 +11,19 @@ import oslo_messaging as messaging
 from futurist import periodics
 
 from ironic_lite import db
-from ironic_lite.conductor import parts
+from ironic_lite.conductor.endpoints.console import Consoles
+from ironic_lite.conductor.endpoints.discovery import Discovery
+from ironic_lite.conductor.endpoints.hardware import Hardware
+from ironic_lite.conductor.endpoints.monitoring import Monitoring
+from ironic_lite.conductor.endpoints.networking import Networking
+from ironic_lite.conductor.endpoints.precache_host import PrecacheHost
+from ironic_lite.conductor.endpoints.provisioning import Provisioning
+from ironic_lite.conductor.endpoints.settings import Settings
+from ironic_lite.conductor.jobs.housekeeping import Housekeeping
+from ironic_lite.conductor.jobs.notifications import Notifications
+from ironic_lite.conductor.jobs.nova import Nova
+from ironic_lite.conductor.jobs.power_sync import PowerSync
+from ironic_lite.conductor.jobs.precache import Precaching
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
 from ironic_lite.db import conductors
@@ -21,6 +33,9 @@ from ironic_lite.rpc import transport
 from ironic_lite.rpc.ring import Ring
 
 LOG = logging.getLogger(__name__)
+
+ENDPOINTS = (Consoles, Discovery, Hardware, Monitoring, Networking, PrecacheHost, Provisioning, Settings)
+JOBS = (Housekeeping, Notifications, Nova, PowerSync, Precaching)
 
 _RETRY_GAP = 0.5
 _LAST_CALLS = 5
@@ -33,7 +48,7 @@ class Conductor:
         self._drivers = Drivers()
         self._dnsmasq = Dnsmasq() if CONF.dhcp.dhcp_provider == "dnsmasq" else None
         self._scheduler = Scheduler(self._drivers)
-        self._parts = parts.load(self._scheduler)
+        self._parts = [part(self._scheduler) for part in (*ENDPOINTS, *JOBS)]
         self._retired = threading.Event()
         self._record_lock = threading.Lock()
 

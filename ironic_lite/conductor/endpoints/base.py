@@ -1,8 +1,6 @@
-"""What a conductor does, a module for each subject. Every subclass of Part in this package is started."""
+"""What all endpoints share."""
 
 import functools
-import importlib
-import pkgutil
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -50,9 +48,3 @@ def rpc(method: Method) -> Method:
             raise messaging.ExpectedException from None
 
     return cast(Method, messaging.expose(endpoint))
-
-
-def load(scheduler: Scheduler) -> list[Part]:
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
-    return [part(scheduler) for part in Part.__subclasses__()]

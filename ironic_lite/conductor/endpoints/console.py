@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from futurist import periodics
 
 from ironic_lite import db, errors, notifications
-from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.endpoints.base import Part, rpc
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF

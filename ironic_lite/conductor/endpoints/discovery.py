@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 
 from ironic_lite import clock, composition, errors, notifications, states
-from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.endpoints.base import Part, rpc
 from ironic_lite.conf import CONF
 from ironic_lite.db import attachments
 from ironic_lite.db.tables.nodes import nodes, ports

@@ -8,7 +8,7 @@ from typing import Any
 
 from ironic_lite import composition, errors, redaction
 from ironic_lite.conductor import power_requests
-from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.endpoints.base import Part, rpc
 from ironic_lite.conductor.task import Task
 from ironic_lite.drivers import loader
 from ironic_lite.drivers.interfaces import ManagementInterface, PassthruSpec

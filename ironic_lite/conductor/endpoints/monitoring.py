@@ -5,7 +5,7 @@ from typing import Any
 from prometheus_client import ProcessCollector
 
 from ironic_lite import metrics
-from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.endpoints.base import Part, rpc
 
 
 class Monitoring(Part):

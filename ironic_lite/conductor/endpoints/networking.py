@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ironic_lite import errors
-from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.endpoints.base import Part, rpc
 from ironic_lite.conductor.task import Task
 from ironic_lite.objects.networking import Carrier, tenant_vifs
 

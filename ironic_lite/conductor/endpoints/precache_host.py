@@ -10,7 +10,7 @@ from futurist import periodics
 from oslo_context.context import RequestContext
 
 from ironic_lite import clock, db, errors, images
-from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.endpoints.base import Part, rpc
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
 from ironic_lite.objects.aggregates import CACHED, DOWNLOADING, FAILED, PrecachedImage, PrecacheRequest
@@ -104,7 +104,7 @@ class PrecacheHost(Part):
         old = PrecachedImage.find(ended, table.c.updated_at < clock.after(-_KEEP_SUPERSEDED))
         newest = {(row.host, row.fingerprint): row for row in old}
         for row in old:
-            stale = (row.expires_at or row.updated_at) < clock.after(-_KEEP_FAILED)
+            stale = (row.expires_at or row.updated_at or row.created_at) < clock.after(-_KEEP_FAILED)
             if stale or newest[row.host, row.fingerprint] is not row:
                 row.delete()
 
@@ -127,5 +127,5 @@ def _expiry(digest: str) -> datetime | None:
 def _check_copies() -> None:
     """Deployments prolong a copy's life, and eviction ends it."""
     for row in PrecachedImage.find(host=CONF.host, status=CACHED):
-        row.expires_at = _expiry(row.digest)
+        row.expires_at = _expiry(row.digest or "")
         row.save()

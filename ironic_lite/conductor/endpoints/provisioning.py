@@ -6,7 +6,7 @@ from oslo_utils import secretutils
 
 from ironic_lite import clock, errors, states
 from ironic_lite.conductor import engine, flows, plan, templates
-from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.endpoints.base import Part, rpc
 from ironic_lite.conductor.task import Task
 from ironic_lite.drivers.agent import configdrive as configdrives
 from ironic_lite.drivers.agent.inspect import AgentInspect

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ironic_lite import errors, images, states
-from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.endpoints.base import Part, rpc
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.drivers import downloads, raid_config

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from futurist import periodics
 
 from ironic_lite import db, images
-from ironic_lite.conductor.parts import Part
+from ironic_lite.conductor.endpoints.base import Part
 from ironic_lite.conf import CONF
 from ironic_lite.db.tables.nodes import history
 

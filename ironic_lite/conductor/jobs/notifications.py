@@ -2,7 +2,7 @@
 
 from futurist import periodics
 
-from ironic_lite.conductor.parts import Part
+from ironic_lite.conductor.endpoints.base import Part
 from ironic_lite.notifications import bus, retention
 from ironic_lite.notifications.relay import Relay
 

@@ -7,7 +7,7 @@ import time
 import sqlalchemy as sa
 
 from ironic_lite import cloud, db, errors, states
-from ironic_lite.conductor.parts import Part
+from ironic_lite.conductor.endpoints.base import Part
 from ironic_lite.conf import CONF
 from ironic_lite.db import attachments
 from ironic_lite.db.tables import nodes as tables

@@ -10,7 +10,7 @@ from futurist import periodics
 
 from ironic_lite import db, errors, notifications, states
 from ironic_lite.conductor import power_requests
-from ironic_lite.conductor.parts import Part
+from ironic_lite.conductor.endpoints.base import Part
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
 from ironic_lite.db.tables.nodes import nodes

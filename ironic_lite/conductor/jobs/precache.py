@@ -4,12 +4,13 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from oslo_context.context import RequestContext
 from oslo_utils import versionutils
 
 from ironic_lite import db, errors, images, notifications
-from ironic_lite.conductor.parts import Part, rpc
+from ironic_lite.conductor.endpoints.base import Part, rpc
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
 from ironic_lite.db import conductors
@@ -106,7 +107,7 @@ class _Run:
 
     def __init__(self, request: PrecacheRequest, stopping: threading.Event) -> None:
         self._request = request
-        self._claim = {"request_id": request.request_id, "fence": request.fence}
+        self._claim: dict[str, Any] = {"request_id": request.request_id, "fence": request.fence}
         self._stopping = stopping
         self._broken = threading.Event()
 
