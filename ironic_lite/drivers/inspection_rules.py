@@ -54,7 +54,9 @@ def _check(changes: Changes) -> None:
             names.add((record.noun, name))
         if isinstance(record, Node):
             _complete_node(record, changed)
-        elif record.portgroup_uuid and changed.keys() & {"pxe_enabled", "physical_network"}:
+        elif (
+            isinstance(record, Port) and record.portgroup_uuid and changed.keys() & {"pxe_enabled", "physical_network"}
+        ):
             raise errors.Invalid(f"The port {record.address} has its pxe_enabled and physical_network from a group.")
 
 

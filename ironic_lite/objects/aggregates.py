@@ -1,6 +1,7 @@
 """Named sets of conductors, and the pre-caching of images on them."""
 
-from typing import Self
+from datetime import datetime
+from typing import Any, Self
 
 from ironic_lite import errors
 from ironic_lite.db.tables.aggregates import aggregates, precache_requests, precached_images
@@ -18,10 +19,24 @@ UNFINISHED = (QUEUED, DOWNLOADING)
 
 
 class Aggregate(Record, table=aggregates, noun="host aggregate"):
-    pass
+    VERSION = "1.0"
+
+    name: str
+    availability_zone: str | None
+    hosts: list[str]
 
 
 class PrecacheRequest(Record, table=precache_requests, noun="pre-caching request"):
+    VERSION = "1.0"
+
+    request_id: str
+    aggregate: dict[str, Any]
+    images: list[dict[str, Any]]
+    hosts: list[str]
+    hosts_done: list[str]
+    runner: str | None
+    fence: int
+
     @classmethod
     def held(cls, request_id: str, fence: int) -> Self:
         """Lock the request, inside `db.writing()`, unless it has been taken up again since `fence`."""
@@ -32,6 +47,19 @@ class PrecacheRequest(Record, table=precache_requests, noun="pre-caching request
 
 
 class PrecachedImage(Record, table=precached_images, noun="pre-cached image"):
+    VERSION = "1.0"
+
+    request_id: str
+    host: str
+    fingerprint: str
+    image: str
+    status: str
+    bytes_done: int
+    bytes_total: int | None
+    digest: str | None
+    expires_at: datetime | None
+    error: str | None
+
     # So updated_at remains the time of the outcome.
     internal = frozenset({"id", "expires_at"})
 

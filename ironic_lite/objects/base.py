@@ -1,11 +1,14 @@
 """A row as a versioned object that writes only what its holder changed."""
 
+import inspect
 import re
 import uuid
 from collections.abc import Mapping
-from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from datetime import datetime
+from functools import cache, partial
+from typing import Any, ClassVar, Self
 
+import msgspec
 import orjson
 import sqlalchemy as sa
 from oslo_db.exception import DBDuplicateEntry, DBReferenceError
@@ -13,6 +16,8 @@ from oslo_versionedobjects import base, fields
 
 from ironic_lite import clock, db, errors
 from ironic_lite.db.columns import Json
+
+_ABSENT = object()
 
 
 class JsonField(fields.AutoTypedField[Any]):
@@ -34,39 +39,56 @@ def field_for(column: sa.Column[Any]) -> Any:
 
 
 class Record(base.VersionedObject):
-    """Subclass with `table=`; the fields are its columns. JSON values may be changed in place."""
+    """Subclass with `table=`, and declare each column as an annotated attribute.
+
+    JSON values may be changed in place. A JSON column that is declared as a msgspec.Struct is loaded as one.
+    A change of the declarations needs a new VERSION, and a test compares their fingerprints.
+    """
 
     OBJ_SERIAL_NAMESPACE = "ironic_object"
     OBJ_PROJECT_NAMESPACE = "ironic"
 
+    # It is None until the record has been created: see `is_new`.
+    id: int
+    uuid: str
+    created_at: datetime
+    updated_at: datetime | None
+
     table: ClassVar[sa.Table]
     noun: ClassVar[str]
     a_noun: ClassVar[str]
+    # The declared type of each field, in the order of the table's columns.
+    field_types: ClassVar[dict[str, Any]]
     # Columns that no user sees, and whose changes leave updated_at alone.
     internal: ClassVar[frozenset[str]] = frozenset({"id"})
     _names: ClassVar[tuple[str, ...]]
     _slots: ClassVar[tuple[str, ...]]
     _json: ClassVar[frozenset[str]]
+    _structs: ClassVar[dict[str, Any]]
     # What the row held when last seen; JSON is kept encoded, so that changes in place show.
     _stored: dict[str, Any]
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
-        def __setattr__(self, name: str, value: Any) -> None: ...
 
     def __init_subclass__(cls, table: sa.Table, noun: str) -> None:
         cls.table, cls.noun = table, noun
         cls.a_noun = f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
-        cls.fields = {column.name: field_for(column) for column in table.c}
-        cls._names = tuple(map(str, cls.fields))
+        declared = inspect.get_annotations(Record) | inspect.get_annotations(cls)
+        columns = _used_columns(table)
+        cls.field_types = {str(column.name): declared[column.name] for column in columns}
+        cls.fields = {column.name: field_for(column) for column in columns}
+        cls._names = tuple(cls.field_types)
         # Where oslo.versionedobjects keeps values. Rows need none of its coercion, which is slow.
         cls._slots = tuple(f"_obj_{name}" for name in cls._names)
-        cls._json = frozenset(column.name for column in table.c if isinstance(column.type, Json))
+        cls._json = frozenset(column.name for column in columns if isinstance(column.type, Json))
+        cls._structs = {name: kind for name, kind in cls.field_types.items() if isinstance(kind, msgspec.StructMeta)}
         base.VersionedObjectRegistry.register(cls)
 
     def __repr__(self) -> str:
         return f"<{self.noun} {self.uuid}>"
+
+    @property
+    def is_new(self) -> bool:
+        """Whether the record is still to be created."""
+        return self.id is None
 
     @classmethod
     def empty_value(cls, name: str) -> Any:
@@ -75,15 +97,18 @@ class Record(base.VersionedObject):
 
     @classmethod
     def new(cls, **values: Any) -> Self:
-        record = cls._from_row(tuple(empty() if empty else None for empty in _empties(cls.table)))
+        record = cls._from_row(tuple(empty() if empty else None for empty in _empty_factories(cls.table)))
         record.update({"uuid": str(uuid.uuid4())} | values)
         return record
 
     @classmethod
     def _from_row(cls, row: Any) -> Self:
         record = cls()
-        record.__dict__.update(zip(cls._slots, row, strict=True))
-        record._stored = record._encoded()
+        slots = record.__dict__
+        slots.update(zip(cls._slots, row, strict=True))
+        for name, struct in cls._structs.items():
+            slots[f"_obj_{name}"] = msgspec.convert(slots[f"_obj_{name}"], struct)
+        record._stored = record.snapshot()
         return record
 
     @classmethod
@@ -93,12 +118,11 @@ class Record(base.VersionedObject):
             query = query.where(*conditions)
         if limit:
             query = query.limit(limit)
-        with db.reading() as connection:
-            return [cls._from_row(row) for row in connection.execute(query, equal).all()]
+        return [cls._from_row(row) for row in db.query(query, equal)]
 
     @classmethod
     def get(cls, *conditions: Any, lock: bool = False, **equal: Any) -> Self:
-        """With `lock`, inside `db.writing()`, nobody else changes the row until the commit."""
+        """With `lock`, inside `db.transaction`, nobody else changes the row until the commit."""
         found = cls.find(*conditions, lock=lock, **equal)
         if not found:
             raise errors.NotFound(f"There is no {cls.noun} {', '.join(map(str, equal.values()))}.")
@@ -111,57 +135,78 @@ class Record(base.VersionedObject):
         for name, value in values.items():
             setattr(self, name, value)
 
-    def _encoded(self) -> dict[str, Any]:
+    def snapshot(self) -> dict[str, Any]:
+        """The present values, with JSON encoded so that later changes in place leave them alone."""
         values = self.values()
         for name in self._json:
-            values[name] = orjson.dumps(values[name])
+            values[name] = _encode(values[name])
         return values
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Undo the changes since `snapshot`. What has not changed stays the same object, as its holders expect."""
+        for name, value in self.snapshot().items():
+            if value != snapshot[name]:
+                slot = f"_obj_{name}"
+                self.__dict__[slot] = _restored(self.__dict__[slot], self._decode(name, snapshot[name]))
+
+    def _decode(self, name: str, encoded: Any) -> Any:
+        if name in self._structs:
+            return msgspec.json.decode(encoded, type=self._structs[name])
+        return orjson.loads(encoded) if name in self._json else encoded
 
     def changes(self) -> dict[str, Any]:
         stored = self._stored
-        return {name: getattr(self, name) for name, value in self._encoded().items() if value != stored[name]}
+        return {name: getattr(self, name) for name, value in self.snapshot().items() if value != stored[name]}
 
     def stored(self, name: str) -> Any:
         """The value before any change that is not yet saved."""
-        return orjson.loads(self._stored[name]) if name in self._json else self._stored[name]
+        return self._decode(name, self._stored[name])
+
+    def matches_row(self, row: Mapping[Any, Any]) -> bool:
+        """Whether these columns of the row are as they were when this record last saw them."""
+        stored, is_json = self._stored, self._json.__contains__
+        return all(stored[name] == (_encode(value) if is_json(name) else value) for name, value in row.items())
 
     def catch_up(self, current: Self) -> None:
         """Take in what others wrote since this was read, and keep unsaved changes, key by key."""
-        others = [name for name, value in current._stored.items() if value != self._stored[name]]
-        for name in others:
+        for name in [name for name, value in current._stored.items() if value != self._stored[name]]:
             before, ours, theirs = self.stored(name), getattr(self, name), getattr(current, name)
             if isinstance(ours, dict):
-                for key in before.keys() | theirs.keys():
-                    if ours.get(key, _ABSENT) != before.get(key, _ABSENT):
-                        continue
-                    if key not in theirs:
-                        del ours[key]
-                    elif ours.get(key, _ABSENT) != theirs[key]:
-                        ours[key] = theirs[key]
+                _merge_keys(ours, before, theirs)
+            elif isinstance(ours, msgspec.Struct):
+                _merge_attributes(ours, before, theirs)
             elif ours == before:
                 setattr(self, name, theirs)
         self._stored = current._stored
 
     def create(self) -> None:
         self.created_at = clock.now()
-        values = self.values()
-        del values["id"]
-        self.id = self._write(_insert(self.table), values).inserted_primary_key[0]
+        values = self.snapshot()
+        self._write(_insert(self.table), {name: values[name] for name in self._names if name != "id"}, values)
 
     def save(self) -> None:
-        changes = self.changes()
+        values, stored = self.snapshot(), self._stored
+        changes = {name: value for name, value in values.items() if value != stored[name]}
         if changes:
             if not changes.keys() <= self.internal:
-                self.updated_at = changes["updated_at"] = clock.now()
-            self._write(_update(self.table), changes | {"row_id": self.id})
+                self.updated_at = values["updated_at"] = changes["updated_at"] = clock.now()
+            self._write(_update(self.table), changes | {"row_id": self.id}, values)
 
     def delete(self) -> None:
-        self._write(self.table.delete().where(self.table.c.id == self.id), {})
+        self._write(self.table.delete().where(self.table.c.id == self.id), {}, self._stored)
 
-    def _write(self, statement: Any, values: dict[str, Any]) -> Any:
+    def _write(self, statement: Any, parameters: dict[str, Any], written: dict[str, Any]) -> None:
+        for name in self._json & parameters.keys():
+            parameters[name] = orjson.Fragment(parameters[name])
+
+        def write() -> None:
+            result: Any = db.execute(statement, parameters)
+            # If the transaction is undone, the changes count as unsaved again, so that it can be run again.
+            db.after_rollback(partial(self._mark_stored, self._stored))
+            self._mark_stored(written | {"id": result.inserted_primary_key[0]} if statement.is_insert else written)
+
         try:
-            with db.writing() as connection:
-                result: Any = connection.execute(statement, values)
+            db.transaction(write)
         except DBDuplicateEntry as error:
             clash = " and ".join(f"{name} {getattr(self, name)}" for name in self._clashing(error)) or "these values"
             raise errors.Conflict(f"{self.a_noun.capitalize()} with {clash} already exists.") from None
@@ -169,10 +214,10 @@ class Record(base.VersionedObject):
             raise errors.Conflict(
                 f"The {self.noun} {self.uuid} is still in use, or refers to something that was just deleted."
             ) from None
-        self._stored = self._encoded()
-        if statement.is_insert:
-            self._stored["id"] = result.inserted_primary_key[0]
-        return result
+
+    def _mark_stored(self, stored: dict[str, Any]) -> None:
+        self._stored = stored
+        self.id = stored["id"]
 
     def _clashing(self, error: DBDuplicateEntry) -> list[str]:
         # SQLite reports the columns; the others report the constraint, which oslo.db cannot take apart.
@@ -183,13 +228,53 @@ class Record(base.VersionedObject):
         return [name for name in self._names if name in error.columns]
 
 
-_ABSENT = object()
+def _encode(value: Any) -> bytes:
+    return orjson.dumps(value, default=_struct_as_json)
+
+
+def _struct_as_json(value: Any) -> Any:
+    if isinstance(value, msgspec.Struct):
+        return msgspec.to_builtins(value)
+    raise TypeError(f"{type(value).__name__} cannot be stored as JSON")
+
+
+def _merge_keys(ours: dict[str, Any], before: dict[str, Any], theirs: dict[str, Any]) -> None:
+    for key in before.keys() | theirs.keys():
+        if ours.get(key, _ABSENT) != before.get(key, _ABSENT):
+            continue
+        if key not in theirs:
+            del ours[key]
+        elif ours.get(key, _ABSENT) != theirs[key]:
+            ours[key] = theirs[key]
+
+
+def _merge_attributes(ours: msgspec.Struct, before: msgspec.Struct, theirs: msgspec.Struct) -> None:
+    for name in ours.__struct_fields__:
+        if getattr(ours, name) == getattr(before, name) != getattr(theirs, name):
+            setattr(ours, name, getattr(theirs, name))
+
+
+def _restored(value: Any, wanted: Any) -> Any:
+    """`wanted`, made by changing `value` in place wherever it is a dict or a Struct."""
+    if isinstance(value, dict) and isinstance(wanted, dict):
+        items = {key: _restored(value.get(key), item) for key, item in wanted.items()}
+        value.clear()
+        value.update(items)
+        return value
+    if value == wanted:
+        return value
+    if isinstance(value, msgspec.Struct) and type(value) is type(wanted) and not value.__struct_config__.frozen:
+        for name in value.__struct_fields__:
+            setattr(value, name, _restored(getattr(value, name), getattr(wanted, name)))
+        return value
+    return wanted
 
 
 # Building a statement costs more than running it, so the common ones are built once.
 @cache
 def _select(table: sa.Table, names: tuple[str, ...], lock: bool) -> sa.Select[Any]:
-    query = table.select().where(*(table.c[name] == sa.bindparam(name) for name in names)).order_by(table.c.id)
+    query = sa.select(*_used_columns(table)).where(*(table.c[name] == sa.bindparam(name) for name in names))
+    query = query.order_by(table.c.id)
     return query.with_for_update() if lock else query
 
 
@@ -204,5 +289,10 @@ def _update(table: sa.Table) -> sa.Update:
 
 
 @cache
-def _empties(table: sa.Table) -> tuple[Any, ...]:
-    return tuple(column.info.get("empty") for column in table.c)
+def _empty_factories(table: sa.Table) -> tuple[Any, ...]:
+    return tuple(column.info.get("empty") for column in _used_columns(table))
+
+
+def _used_columns(table: sa.Table) -> list[sa.Column[Any]]:
+    """A column that only the previous release reads is marked as unused, and is no field."""
+    return [column for column in table.c if not column.info.get("unused")]

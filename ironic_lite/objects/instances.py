@@ -1,5 +1,7 @@
 """What a node holds for its instance. The functions run inside the transaction that locks and saves the node."""
 
+from typing import Any
+
 from ironic_lite.db import attachments
 from ironic_lite.db.tables import resources as tables
 from ironic_lite.objects.base import Record
@@ -9,13 +11,35 @@ from ironic_lite.objects.nodes import Node
 class VolumeConnector(Record, table=tables.volume_connectors, noun="volume connector"):
     VERSION = "1.0"
 
+    node_uuid: str
+    type: str
+    connector_id: str
+    extra: dict[str, Any]
+
 
 class VolumeTarget(Record, table=tables.volume_targets, noun="volume target"):
     VERSION = "1.0"
 
+    node_uuid: str
+    volume_type: str
+    volume_id: str
+    boot_index: int
+    properties: dict[str, Any]
+    extra: dict[str, Any]
+
 
 class Allocation(Record, table=tables.allocations, noun="allocation"):
     VERSION = "1.0"
+
+    name: str | None
+    node_uuid: str | None
+    state: str
+    last_error: str | None
+    owner: str | None
+    resource_class: str | None
+    traits: list[str]
+    candidate_nodes: list[str]
+    extra: dict[str, Any]
 
     def take(self, node: Node) -> None:
         self.update({"node_uuid": node.uuid, "state": "active"})

@@ -1,5 +1,7 @@
 """Port groups, and the VIFs that ports and groups carry."""
 
+from typing import Any
+
 from ironic_lite.db.tables import networking as tables
 from ironic_lite.objects.base import Record
 from ironic_lite.objects.nodes import Port
@@ -11,6 +13,18 @@ TENANT_PROJECT = "tenant_vif_project_id"
 
 class Portgroup(Record, table=tables.portgroups, noun="port group"):
     VERSION = "1.0"
+
+    node_uuid: str
+    address: str | None
+    name: str | None
+    mode: str | None
+    standalone_ports_supported: bool
+    dynamic_portgroup: bool
+    physical_network: str | None
+    category: str | None
+    properties: dict[str, Any]
+    internal_info: dict[str, Any]
+    extra: dict[str, Any]
 
     def members(self) -> list[Port]:
         return Port.find(portgroup_uuid=self.uuid)

@@ -1,6 +1,7 @@
 import json
 import secrets
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, TypeVar
 
 import tenacity
@@ -18,17 +19,114 @@ _LONGEST_MESSAGE = 4096
 class Chassis(Record, table=tables.chassis, noun="chassis"):
     VERSION = "1.0"
 
+    description: str | None
+    extra: dict[str, Any]
+
 
 class Port(Record, table=tables.ports, noun="port"):
     VERSION = "1.0"
+
+    node_uuid: str
+    address: str
+    name: str | None
+    description: str | None
+    portgroup_uuid: str | None
+    pxe_enabled: bool
+    is_smartnic: bool
+    available_for_dynamic_portgroup: bool
+    physical_network: str | None
+    vendor: str | None
+    category: str | None
+    local_link_connection: dict[str, Any]
+    internal_info: dict[str, Any]
+    extra: dict[str, Any]
 
 
 class HistoryEntry(Record, table=tables.history, noun="history entry"):
     VERSION = "1.0"
 
+    node_uuid: str
+    severity: str
+    event_type: str
+    event: str
+    conductor: str | None
+    user: str | None
+    project: str | None
+    state: str | None
+    target_provision_state: str | None
+    duration_seconds: int | None
+
 
 class Node(Record, table=tables.nodes, noun="node"):
     VERSION = "1.0"
+
+    name: str | None
+    description: str | None
+    chassis_uuid: str | None
+    parent_node: str | None
+    driver: str
+    bios_interface: str | None
+    boot_interface: str | None
+    console_interface: str | None
+    deploy_interface: str | None
+    firmware_interface: str | None
+    inspect_interface: str | None
+    management_interface: str | None
+    network_interface: str | None
+    power_interface: str | None
+    raid_interface: str | None
+    rescue_interface: str | None
+    storage_interface: str | None
+    vendor_interface: str | None
+    driver_info: dict[str, Any]
+    driver_internal_info: dict[str, Any]
+    properties: dict[str, Any]
+    extra: dict[str, Any]
+    network_data: dict[str, Any]
+    traits: list[str]
+    resource_class: str | None
+    conductor_group: str
+    shard: str | None
+    owner: str | None
+    lessee: str | None
+    instance_uuid: str | None
+    instance_name: str | None
+    instance_info: dict[str, Any]
+    allocation_uuid: str | None
+    power_state: str | None
+    target_power_state: str | None
+    provision_state: str
+    target_provision_state: str | None
+    provision_updated_at: datetime | None
+    last_error: str | None
+    clean_step: dict[str, Any]
+    deploy_step: dict[str, Any]
+    service_step: dict[str, Any]
+    raid_config: dict[str, Any]
+    target_raid_config: dict[str, Any]
+    inspection_started_at: datetime | None
+    inspection_finished_at: datetime | None
+    maintenance: bool
+    maintenance_reason: str | None
+    fault: str | None
+    health: str | None
+    protected: bool
+    protected_reason: str | None
+    retired: bool
+    retired_reason: str | None
+    automated_clean: bool | None
+    console_enabled: bool
+    disable_power_off: bool
+    boot_mode: str | None
+    secure_boot: bool | None
+    reservation: str | None
+    fence: int
+    wake_at: datetime | None
+    work: dict[str, Any]
+    power_request: dict[str, Any]
+    ramdisk: dict[str, Any]
+    agent: dict[str, Any]
+
     internal = frozenset({"id", "reservation", "fence", "wake_at", "work", "power_request", "ramdisk", "agent"})
 
     @property

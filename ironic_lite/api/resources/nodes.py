@@ -125,10 +125,10 @@ class Nodes(Collection):
             else:
                 request.require(25, "Taking a node out of its chassis")
         if "parent_node" in changed and record.parent_node:
-            self._check_parent(request, record)
+            self._check_parent(request, record, record.parent_node)
 
-    def _check_parent(self, request: Request, node: Node) -> None:
-        ancestor = self.referred(request, node.parent_node, "node:update:parent_node")
+    def _check_parent(self, request: Request, node: Node, parent_name: str) -> None:
+        ancestor = self.referred(request, parent_name, "node:update:parent_node")
         node.parent_node = ancestor.uuid
         for _ in range(_DEEPEST_FAMILY):
             if ancestor.uuid == node.uuid:

@@ -15,8 +15,8 @@ from ironic_lite.api.resources import vifs
 from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.api.routing import Param, Route
 from ironic_lite.db.tables.nodes import nodes
-from ironic_lite.objects import Node, Port, Record
-from ironic_lite.objects.networking import TENANT_VIF, Portgroup, all_vifs
+from ironic_lite.objects import Node, Port
+from ironic_lite.objects.networking import TENANT_VIF, Carrier, Portgroup, all_vifs
 from ironic_lite.objects.nodes import when_unlocked
 
 _ALWAYS = Write.ALWAYS
@@ -96,7 +96,7 @@ class Carriers(NodePart):
                 raise errors.portable(error, message) from None
         return edited
 
-    def edit_once(self, request: Request, record: Record, change: Callable[[Any], None], action: str = "update") -> Any:
+    def edit_once(self, request: Request, record: Any, change: Callable[[Any], None], action: str = "update") -> Any:
         with notifications.change(action) as start:
             current = self._locked(record)
             change(current)
@@ -105,7 +105,7 @@ class Carriers(NodePart):
             current.save()
         return current
 
-    def _locked(self, record: Record) -> Any:
+    def _locked(self, record: Any) -> Any:
         Node.get(uuid=record.node_uuid, lock=True)
         return self.record.get(uuid=record.uuid, lock=True)
 
@@ -131,7 +131,7 @@ class Carriers(NodePart):
         if found := all_vifs(record):
             raise errors.Conflict(f"The {record.noun} {record.uuid} is in use by the VIF {found[0]}.")
 
-    def delete(self, request: Request, record: Record) -> None:
+    def delete(self, request: Request, record: Any) -> None:
         node = Node.get(uuid=record.node_uuid)
         if node.maintenance and TENANT_VIF in record.internal_info:
             self.before_delete(request, record)
@@ -170,7 +170,7 @@ def require_bonded_only(port: Port, group: Portgroup) -> None:
         )
 
 
-def pass_on_physical_network(source: Record, follower: Record) -> None:
+def pass_on_physical_network(source: Carrier, follower: Carrier) -> None:
     if follower.physical_network != source.physical_network:
         with notifications.change("update") as start:
             follower.physical_network = source.physical_network
@@ -272,7 +272,7 @@ class Ports(Carriers):
 
     def _check_group(self, request: Request, port: Port, changed: set[str]) -> None:
         rule = "portgroup:update" if "portgroup_uuid" in changed else None
-        group = _groups().referred(request, port.portgroup_uuid, rule)
+        group = _groups().referred(request, str(port.portgroup_uuid), rule)
         port.portgroup_uuid = group.uuid
         if group.node_uuid != port.node_uuid:
             raise errors.Invalid(f"The port group {group.name or group.uuid} belongs to another node than the port.")

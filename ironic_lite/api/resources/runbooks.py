@@ -9,7 +9,7 @@ from ironic_lite.api.collection import Collection
 from ironic_lite.api.fields import IDENTITY, Field, Write
 from ironic_lite.api.request import Request
 from ironic_lite.db.tables.resources import runbooks
-from ironic_lite.objects import Node, Record
+from ironic_lite.objects import Node
 from ironic_lite.objects.step_lists import Runbook
 
 # Before this version a runbook's name is its one trait.
@@ -41,7 +41,7 @@ class Runbooks(Collection):
     def owned_by(self, project: str) -> Any:
         return (runbooks.c.owner == project) | runbooks.c.public
 
-    def authorize(self, request: Request, rule: str, record: Record) -> None:
+    def authorize(self, request: Request, rule: str, record: Any) -> None:
         super().authorize(request, "runbook:list" if rule == "runbook:get" and record.public else rule, record)
 
     def before_create(self, request: Request, record: Runbook) -> None:

@@ -9,7 +9,7 @@ from ironic_lite.api.request import Request
 from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.api.resources.ports import NodePart
 from ironic_lite.api.routing import Route
-from ironic_lite.objects import Node, Record
+from ironic_lite.objects import Node
 from ironic_lite.objects.instances import VolumeConnector, VolumeTarget
 
 _SINCE = 32
@@ -32,12 +32,12 @@ class _VolumePart(NodePart):
         if record.id is not None and changed:
             self._require_off(Node.get(uuid=record.stored("node_uuid")), "update")
 
-    def before_delete(self, request: Request, record: Record) -> None:
+    def before_delete(self, request: Request, record: Any) -> None:
         node = Node.get(uuid=record.node_uuid)
         if node.provision_state not in _NOT_IN_USE:
             self._require_off(node, "deletion")
 
-    def locked(self, record: Record) -> Any:
+    def locked(self, record: Any) -> Any:
         Node.get(uuid=record.node_uuid, lock=True)
         return super().locked(record)
 

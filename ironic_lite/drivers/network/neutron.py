@@ -1,7 +1,7 @@
 """Networks that Neutron manages. Each action compares what Neutron has with what is wanted, so it can be repeated."""
 
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeGuard
 
 import sqlalchemy as sa
 import tenacity
@@ -219,7 +219,7 @@ class NeutronNetwork(_NeutronBacked):
     properties = _properties(isolated)
 
 
-def _is_smart(carrier: Carrier | None) -> bool:
+def _is_smart(carrier: Carrier | None) -> TypeGuard[Port]:
     return isinstance(carrier, Port) and carrier.is_smartnic
 
 
@@ -313,7 +313,7 @@ def _create_ramdisk_port(task: Task, port: Port, purpose: str, network: Resource
 def _delete_ramdisk_ports(task: Task, purpose: str | None, network: Resource | None) -> dict[str, Resource]:
     """All but those recorded for `purpose` on `network`, which are returned by the UUID of our port."""
     ports, marks, key = Port.find(node_uuid=task.node.uuid), _marks(task.node), _RAMDISK_KEYS.get(purpose or "")
-    recorded = {port.internal_info.get(key): port.uuid for port in ports}
+    recorded = {port.internal_info.get(key or ""): port.uuid for port in ports}
     kept = {}
     for theirs in client.call("GET", "/ports", None, **marks)["ports"]:
         if not marks.items() <= theirs.items():

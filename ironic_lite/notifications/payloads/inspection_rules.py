@@ -17,6 +17,7 @@ class InspectionRuleCRUDPayload(
 
     @classmethod
     def primitive(cls, record: Record, extras: dict[str, Any]) -> dict[str, Any]:
+        assert isinstance(record, InspectionRule)
         # The stored flag counts too, since a refused change is reported as it was meant.
         sensitive = record.sensitive or record.stored("sensitive")
         hidden = [name for name in ("conditions", "actions") if sensitive or _names_secret(getattr(record, name))]
