@@ -4,9 +4,9 @@ import sys
 
 from oslo_config import cfg
 
-from ironic_lite.cmd import process
 from ironic_lite.conf import CONF
 from ironic_lite.db import schema
+from ironic_lite.runtime import process
 
 
 def main() -> None:

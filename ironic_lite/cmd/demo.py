@@ -11,9 +11,10 @@ from pathlib import Path
 from rich.console import Console
 
 from ironic_lite import errors
-from ironic_lite.cmd import http, process, services
-from ironic_lite.cmd.rollout import Rollout
+from ironic_lite.cli.demo_operator import DemoOperator
+from ironic_lite.cmd import services
 from ironic_lite.conf import CONF, provisioning_url
+from ironic_lite.runtime import http, process
 from ironic_lite.simulator import Fleet
 
 _MOST_NODES = 1000
@@ -77,8 +78,8 @@ def main(arguments: list[str]) -> None:
         services.start_embedded(stack)
         url = f"http://127.0.0.1:{CONF.api.port}"
         fleet = stack.enter_context(Fleet(directory / "fleet", boot_url=f"{provisioning_url()}/boot.ipxe"))
-        rollout = Rollout(url, fleet, directory / "images", options.nodes)
-        failures = rollout.run(console, process.STOP)
+        operator = DemoOperator(url, fleet, directory / "images", options.nodes)
+        failures = operator.run(console, process.STOP)
         if failures:
             raise errors.Error("; ".join(failures))
         if process.STOP.is_set():

@@ -8,13 +8,13 @@ import ironic_lite
 
 # command: "module:function" that takes its arguments, and what it does. Only the chosen one is imported.
 _COMMANDS = {
-    "serve": ("services:serve", "run the API and a conductor in one process"),
-    "demo": ("demo:main", "run the service with a simulated fleet, and deploy it"),
-    "watch": ("watch:main", "print notifications as they happen"),
-    "import": ("importing:main", "enrol a fleet from a file, or copy it from a running Ironic"),
-    "explain": ("explain:main", "say what a node is doing or why it failed, and what leads on"),
-    "doctor": ("doctor:main", "check this installation, and say how to mend each fault"),
-    "backup": ("backup:main", "copy the embedded database while it runs"),
+    "serve": ("cmd.services:serve", "run the API and a conductor in one process"),
+    "demo": ("cmd.demo:main", "run the service with a simulated fleet, and deploy it"),
+    "watch": ("cli.watch:main", "print notifications as they happen"),
+    "import": ("cli.importing:main", "enrol a fleet from a file, or copy it from a running Ironic"),
+    "explain": ("cli.explain:main", "say what a node is doing or why it failed, and what leads on"),
+    "doctor": ("cli.doctor:main", "check this installation, and say how to mend each fault"),
+    "backup": ("cli.backup:main", "copy the embedded database while it runs"),
 }
 
 
@@ -28,4 +28,4 @@ def main() -> None:
     parser.add_argument("--version", action="version", version=ironic_lite.__version__)
     parser.add_argument("command", choices=_COMMANDS, metavar="command", help="see below; each takes --help")
     module, function = _COMMANDS[parser.parse_args(sys.argv[1:2]).command][0].split(":")
-    getattr(importlib.import_module(f"ironic_lite.cmd.{module}"), function)(sys.argv[2:])
+    getattr(importlib.import_module(f"ironic_lite.{module}"), function)(sys.argv[2:])

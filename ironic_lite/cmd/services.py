@@ -4,7 +4,6 @@ import fcntl
 import gc
 import ipaddress
 import logging
-import ssl
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -16,27 +15,15 @@ from oslo_utils import netutils
 from ironic_lite import errors
 from ironic_lite.api import app
 from ironic_lite.api.resources.agent import INSPECTION_LIMIT
-from ironic_lite.cmd import http, process
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.db import engine, schema
 from ironic_lite.rpc import client, transport
+from ironic_lite.runtime import http, process
+from ironic_lite.runtime.tls import tls_files
 
 LOG = logging.getLogger(__name__)
 
 _API_THREADS = 128
-
-
-def tls_files() -> tuple[str, str] | None:
-    if not CONF.api.enable_ssl_api:
-        return None
-    files = (CONF.api.cert_file, CONF.api.key_file)
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(str(files[0]), str(files[1]), password="")
-    except OSError as error:
-        raise errors.ConfigurationError(
-            f"enable_ssl_api needs a matching [api] cert_file and key_file: {error}"
-        ) from None
-    return files
 
 
 def _start_api(stack: ExitStack, *, with_conductor: bool) -> None:

@@ -69,14 +69,14 @@ def test_every_strange_option_and_wrong_value_is_named(tmp_path):
     assert "hunter2" not in printed
 
 
-def test_no_option_of_the_sample_is_strange(tmp_path):
+def test_no_option_of_the_sample_is_unknown(tmp_path):
     sample = (Path(__file__).parents[2] / "etc/ironic-lite.conf.sample").read_text()
     # Comments have a space after their mark.
     options = re.sub(r"^#(?=\w+ =)", "", sample, flags=re.MULTILINE).replace(
         "auth_type = <None>", "auth_type = password"
     )
     (tmp_path / "sample.conf").write_text(re.sub(r"^(?!auth_type)(\w+) =.*", r"\1 =", options, flags=re.MULTILINE))
-    check = "import sys; from ironic_lite.cmd import strange_options as s; s.CONF(sys.argv[1:3]); print(*s.find())"
+    check = "import sys; from ironic_lite.cli import unknown_options as s; s.CONF(sys.argv[1:3]); print(*s.find())"
     reader = Service(tmp_path, ("python", "-c", check, "--config-file", tmp_path / "sample.conf"))
     assert (reader.run_to_end(), reader.log) == (0, "\n")
 

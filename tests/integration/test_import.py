@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from ironic_lite import errors
+from ironic_lite.cli import importing
 from ironic_lite.client.connection import Connection
-from ironic_lite.cmd import importing
 from tests.service import BIN, NodeClient
 
 FLEETS = Path(__file__).parents[1] / "fleets"

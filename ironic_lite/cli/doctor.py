@@ -21,13 +21,15 @@ from oslo_config import cfg
 
 from ironic_lite import db, errors, images, redaction
 from ironic_lite.api import auth
-from ironic_lite.cmd import http, process, services, strange_options
+from ironic_lite.cli import unknown_options
 from ironic_lite.conf import CONF
 from ironic_lite.db import conductors, engine, schema
 from ironic_lite.drivers.boot import dnsmasq
 from ironic_lite.drivers.loader import Drivers
 from ironic_lite.images import resolve
 from ironic_lite.notifications import bus
+from ironic_lite.runtime import http, process
+from ironic_lite.runtime.tls import tls_files
 
 _PATIENCE = 30
 _MIB = 2**20
@@ -54,10 +56,10 @@ def _fault_of(check: Callable[[], object], mend: str = "") -> _Findings:
 def _configuration() -> _Findings:
     faults = [fault for read in process.option_readers() for fault in _fault_of(read)]
     if not faults:
-        for check in (Drivers, auth.check_configuration, services.tls_files, bus.check_configuration):
+        for check in (Drivers, auth.check_configuration, tls_files, bus.check_configuration):
             faults += _fault_of(check)
-    faults += [_Finding(_FAULT, *fault) for fault in strange_options.find()]
-    names = ", ".join(map(str, strange_options.files()))
+    faults += [_Finding(_FAULT, *fault) for fault in unknown_options.find()]
+    names = ", ".join(map(str, unknown_options.files()))
     yield from faults or [_Finding(_OK, f"Read {names}." if names else "There is no file, so the defaults apply.")]
 
 

@@ -51,7 +51,7 @@ class _Progress:
         return self.failure is not None or self.done == len(_STAGES)
 
 
-class Rollout:
+class DemoOperator:
     def __init__(self, url: str, fleet: Fleet, images: Path, size: int) -> None:
         self._url = url
         self._session = requests.Session()

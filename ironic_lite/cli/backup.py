@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from oslo_config import cfg
 
 from ironic_lite import errors
-from ironic_lite.cmd import process
 from ironic_lite.conf import CONF
+from ironic_lite.runtime import process
 
 
 def copy(database: Path, target: Path) -> None:

@@ -1,0 +1,1 @@
+"""The commands that an operator types. `cmd/main.py` lists them."""
