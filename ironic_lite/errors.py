@@ -37,6 +37,10 @@ class NotAcceptable(Error):
     status = 406
 
 
+class RequestTimeout(Error):
+    status = 408
+
+
 class Conflict(Error):
     status = 409
 

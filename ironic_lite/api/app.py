@@ -19,6 +19,7 @@ from ironic_lite.api.request import Request
 LOG = logging.getLogger(__name__)
 
 _REQUEST_ID = re.compile(r"req-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CONTINUE = routing.Route("", "", lambda _request: None, None, 204)
 
 
 def json_response(body: Any, status: int = 200) -> pecan.Response:
@@ -27,6 +28,18 @@ def json_response(body: Any, status: int = 200) -> pecan.Response:
     content = orjson.dumps(body, option=orjson.OPT_NAIVE_UTC)
     headers = [("Content-Type", "application/json"), ("Content-Length", str(len(content)))]
     return pecan.Response(status=status, headerlist=headers, app_iter=[content])
+
+
+def error_response(error: errors.Error) -> pecan.Response:
+    fault = {
+        "faultcode": "Client" if error.status < 500 else "Server",
+        "faultstring": redaction.text(str(error)).encode(errors="replace").decode(),
+        "debuginfo": None,
+    }
+    response = json_response({"error_message": orjson.dumps(fault).decode()}, error.status)
+    if isinstance(error, errors.Unavailable):
+        response.headers["Retry-After"] = "2"
+    return response
 
 
 class _Envelope(pecan.hooks.PecanHook):
@@ -52,18 +65,8 @@ class _Envelope(pecan.hooks.PecanHook):
             error = errors.Error(
                 f"An internal error. The service's log has it under {state.request.caller.request_id}."
             )
-        fault = {
-            "faultcode": "Client" if error.status < 500 else "Server",
-            "faultstring": redaction.text(str(error)).encode(errors="replace").decode(),
-            "debuginfo": None,
-        }
-        response = json_response({"error_message": orjson.dumps(fault).decode()}, error.status)
-        if isinstance(error, errors.Unavailable):
-            response.headers["Retry-After"] = "2"
-        elif isinstance(error, errors.TooLarge):
-            # The rest of the body is unread, so the server will hang up. A client must not send its next request here.
-            response.headers["Connection"] = "close"
-        elif isinstance(error, errors.Unauthorized) and state.request.challenge:
+        response = error_response(error)
+        if isinstance(error, errors.Unauthorized) and state.request.challenge:
             response.headers["WWW-Authenticate"] = state.request.challenge
         return response
 
@@ -107,6 +110,11 @@ class Application(pecan.core.ExplicitPecan):
         elif route.rule:
             request.authorize(route.rule)
         route.require_version(request)
+        if request.awaits_body:
+            request.accept_body(route.body_limit)
+            # The request comes again with its body, and is counted then.
+            state.route = None
+            return _CONTINUE, [], {}
         _read_input(request, route)
         return route, arguments, {}
 
@@ -124,9 +132,9 @@ def _read_input(request: Request, route: routing.Route) -> None:
         dict(given) if route.query is None else routing.parse_params(request, route.query, given, "parameter")
     )
     if isinstance(route.body, values.Kind):
-        request.payload = route.body.parse(request.read_json(route.body_limit), "request body")
+        request.payload = route.body.parse(request.read_json(), "request body")
     elif route.body is not None:
-        body = request.read_json(route.body_limit)
+        body = request.read_json()
         keys = values.OBJECT.parse({} if body is None else body, "request body").items()
         request.payload = routing.parse_params(request, route.body, keys, "key")
 

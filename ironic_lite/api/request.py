@@ -10,6 +10,7 @@ from oslo_context.context import RequestContext
 from ironic_lite import errors
 from ironic_lite.api import bodies, policy
 from ironic_lite.conf import CONF
+from ironic_lite.httpd import gateway, uploads
 
 
 class Request(pecan.Request):
@@ -45,14 +46,19 @@ class Request(pecan.Request):
         except ValueError:
             raise errors.Invalid("The query must be UTF-8, with at most 200 parameters.") from None
 
-    def read_json(self, limit: int) -> Any:
-        """The parsed body, or None if there is none."""
-        too_large = errors.TooLarge(f"The request's body is over the limit of {limit // bodies.MIB} MiB.")
+    @property
+    def awaits_body(self) -> bool:
+        """Whether the server only asks if it should take this request's large body."""
+        return gateway.BODY_LIMIT in self.environ
+
+    def accept_body(self, limit: int) -> None:
         if (self.content_length or 0) > limit:
-            raise too_large
-        body = self.environ["wsgi.input"].read(limit + 1)
-        if len(body) > limit:
-            raise too_large
+            raise uploads.too_large(limit)
+        self.environ[gateway.BODY_LIMIT] = limit
+
+    def read_json(self) -> Any:
+        """The parsed body, or None if there is none."""
+        body = self.environ["wsgi.input"].read()
         return bodies.parse(body) if body else None
 
     @cached_property

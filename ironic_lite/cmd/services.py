@@ -14,25 +14,30 @@ from oslo_utils import netutils
 
 from ironic_lite import errors
 from ironic_lite.api import app
-from ironic_lite.api.resources.agent import INSPECTION_LIMIT
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.db import engine, schema
+from ironic_lite.httpd.gateway import Gateway
 from ironic_lite.rpc import client, transport
 from ironic_lite.runtime import http, process
 from ironic_lite.runtime.tls import tls_files
 
 LOG = logging.getLogger(__name__)
 
-_API_THREADS = 128
+_API_THREADS = 256
+_LISTENER_THREADS = 16
+# A BMC may leave an ISO unread for minutes while its server starts. A download holds only a small buffer.
+_LONGEST_DOWNLOAD_PAUSE = 3600
 
 
 def _start_api(stack: ExitStack, *, with_conductor: bool) -> None:
     # Whatever can be wrong with the API is found before a conductor takes any work.
     application, tls = app.build(), tls_files()
-    server = http.Server(http.bind(CONF.api.host_ip, CONF.api.port, "[api] host_ip and port"))
+    listening, timeout = http.bind(CONF.api.host_ip, CONF.api.port, "[api] host_ip and port"), CONF.api.client_timeout
+    server = http.Server(listening, header_timeout=timeout, send_timeout=timeout)
     if with_conductor:
         _start_conductor(stack)
-    server.serve_wsgi(application, _API_THREADS, tls)
+    gateway = Gateway(application, app.error_response, address=server.address, workers=_API_THREADS, timeout=timeout)
+    server.serve(gateway.handle, _API_THREADS, tls)
     stack.callback(server.stop, 5)
     # What was imported stays, so the collector need not look at it again.
     gc.freeze()
@@ -57,8 +62,12 @@ def _start_listener(stack: ExitStack) -> None:
             raise
         listening = http.bind(CONF.my_ip, 0, "my_ip")
     CONF.set_override("port", listening.getsockname()[1], "provisioning")
-    server = http.Server(listening)
-    server.serve_rsgi(Listener(app.build_for_agents(), INSPECTION_LIMIT))
+    timeout = CONF.api.client_timeout
+    server = http.Server(listening, header_timeout=timeout, send_timeout=_LONGEST_DOWNLOAD_PAUSE)
+    gateway = Gateway(
+        app.build_for_agents(), app.error_response, address=server.address, workers=_LISTENER_THREADS, timeout=timeout
+    )
+    server.serve(Listener(gateway).handle, _LISTENER_THREADS + Listener.WAITING_DOWNLOADS)
     stack.callback(server.stop, 0)
     LOG.info("Servers boot from %s/boot.ipxe", provisioning_url())
 

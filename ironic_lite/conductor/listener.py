@@ -1,19 +1,16 @@
 """The provisioning listener: boot scripts, images, and the agent's three endpoints. Nothing else."""
 
-import asyncio
-import io
 import logging
 import re
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent import futures
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import webob
-
 from ironic_lite import db, errors, identifiers, images
 from ironic_lite.drivers.boot import ipxe
+from ironic_lite.httpd.gateway import Gateway
 from ironic_lite.objects import sightings
 
 LOG = logging.getLogger(__name__)
@@ -23,57 +20,53 @@ _SCRIPT = re.compile(r"/boot/([^/]+)\.ipxe")
 _RANGE = re.compile(r"bytes=([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 _TEXT = [("content-type", "text/plain; charset=utf-8")]
 _NOTING_SECONDS = 1
+_MOST_UNWRITTEN_NOTES = 4096
 
 
 class Listener:
-    """An RSGI application. Files are sent by the server itself, so a download holds no Python thread."""
+    """Takes RSGI requests. Files are sent by the server itself, so a download holds no Python thread."""
 
-    def __init__(self, agent_api: Callable[..., Any], largest_body: int) -> None:
+    # Downloads that may wait at one time for their entry in the node's history.
+    WAITING_DOWNLOADS = 32
+
+    def __init__(self, agent_api: Gateway) -> None:
         self._agent_api = agent_api
-        self._largest_body = largest_body
-        self._threads = ThreadPoolExecutor(16, thread_name_prefix="listener")
+        self._note_writers = futures.ThreadPoolExecutor(4, thread_name_prefix="listener")
+        self._room_for_notes = threading.Semaphore(_MOST_UNWRITTEN_NOTES)
+        self._room_to_wait = threading.Semaphore(self.WAITING_DOWNLOADS)
 
-    async def __rsgi__(self, scope: Any, protocol: Any) -> None:
+    def handle(self, scope: Any, protocol: Any) -> None:
         try:
             if scope.method not in ("GET", "HEAD"):
-                await self._pass_to_api(scope, protocol)
+                self._agent_api.handle(scope, protocol)
             elif image := _IMAGE.fullmatch(scope.path):
-                await self._serve_image(scope, protocol, *image.groups())
+                self._serve_image(scope, protocol, *image.groups())
             elif scope.path == "/boot.ipxe":
                 protocol.response_str(200, _TEXT, ipxe.entry_script())
             elif (script := _SCRIPT.fullmatch(scope.path)) and (mac := identifiers.mac_or_none(script[1])):
-                protocol.response_str(200, _TEXT, await self._in_thread(_script_or_retry, mac))
+                self._agent_api.run(protocol, lambda: protocol.response_str(200, _TEXT, _script_or_retry(mac)))
             else:
-                await self._pass_to_api(scope, protocol)
+                self._agent_api.handle(scope, protocol)
         except errors.Error as error:
             protocol.response_str(error.status, _TEXT, f"{error}\n")
 
-    async def _serve_image(self, scope: Any, protocol: Any, node_uuid: str | None, grant: str, name: str) -> None:
+    def _serve_image(self, scope: Any, protocol: Any, node_uuid: str | None, grant: str, name: str) -> None:
         path = images.shared_cache().open_grant(grant)
         size = path.stat().st_size
         if node_uuid and name in sightings.DOWNLOADS and scope.method == "GET":
-            # Awaited, so that the history keeps its order; but no download depends on the database.
-            noting = asyncio.ensure_future(self._in_thread(_note_download, grant, node_uuid, name, size))
-            await asyncio.wait([noting], timeout=_NOTING_SECONDS)
+            self._record_download(grant, node_uuid, name, size)
         _send_file(scope, protocol, path, size)
 
-    async def _in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
-
-    async def _pass_to_api(self, scope: Any, protocol: Any) -> None:
-        body = io.BytesIO()
-        async for chunk in protocol:
-            if body.tell() + len(chunk) > self._largest_body:
-                raise errors.TooLarge(f"The request's body is over the limit of {self._largest_body} bytes.")
-            body.write(chunk)
-        request = webob.Request.blank("/", method=scope.method, headers=list(scope.headers.items()))
-        request.path_info, request.query_string, request.body = (
-            scope.path,
-            scope.query_string,
-            body.getvalue(),
-        )
-        response = await self._in_thread(request.get_response, self._agent_api)
-        protocol.response_bytes(response.status_code, response.headerlist, response.body)
+    def _record_download(self, grant: str, node_uuid: str, name: str, size: int) -> None:
+        """Waits a moment, so that the history keeps its order; but no download depends on the database."""
+        if not self._room_for_notes.acquire(blocking=False):
+            LOG.warning("A download of node %s was not recorded: too many wait for the database", node_uuid)
+            return
+        noting = self._note_writers.submit(_note_download, grant, node_uuid, name, size)
+        noting.add_done_callback(lambda _: self._room_for_notes.release())
+        if self._room_to_wait.acquire(blocking=False):
+            futures.wait([noting], _NOTING_SECONDS)
+            self._room_to_wait.release()
 
 
 @lru_cache(maxsize=4096)

@@ -25,6 +25,14 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.PortOpt("port", default=6385, help="Port that the API listens on."),
         cfg.URIOpt("public_endpoint", help="Base of the links in replies, for an API behind a proxy."),
         cfg.IntOpt("max_limit", default=1000, min=1, help="Most items in one page of a list."),
+        cfg.IntOpt(
+            "client_timeout",
+            default=30,
+            min=1,
+            max=3600,
+            help="Seconds that a client of the API or of the provisioning listener has to send a request's headers, "
+            "and that it may fall behind a rate of 16 KiB a second while it sends a body or reads a reply.",
+        ),
         cfg.BoolOpt("enable_ssl_api", default=False, help="Serve the API over TLS."),
         cfg.StrOpt("cert_file", help="The API's certificate chain, in PEM."),
         cfg.StrOpt("key_file", help="The API's private key, in PEM."),

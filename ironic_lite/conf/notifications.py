@@ -29,7 +29,7 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             default=32,
             min=0,
             max=64,
-            help="Event streams that one API process serves at a time. Each holds one of its 128 threads.",
+            help="Event streams that one API process serves at a time. Each holds one of its 256 threads.",
         ),
     ],
 }
