@@ -85,7 +85,7 @@ class _Exchange:
 
     def __init__(self, gateway: Gateway, scope: Any, protocol: Any) -> None:
         self._gateway, self._scope, self._protocol = gateway, scope, protocol
-        self._environ = gateway.environ | _request_environ(scope)
+        self._environ: dict[str, Any] = gateway.environ | _request_environ(scope)
         # The server has checked both headers. None: the body comes in chunks.
         chunked = "HTTP_TRANSFER_ENCODING" in self._environ
         self._length = None if chunked else int(self._environ.get("CONTENT_LENGTH") or 0)
@@ -102,7 +102,7 @@ class _Exchange:
             self._with_worker(self._ask_for_limit)
 
     def _ask_for_limit(self) -> None:
-        environ = self._environ | {BODY_LIMIT: None}
+        environ: dict[str, Any] = self._environ | {BODY_LIMIT: None}
         content = self._gateway.application(environ, self._start_response)
         if environ[BODY_LIMIT] is None:
             self._send_and_close(content)
