@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import orjson
 import pecan
@@ -19,11 +19,13 @@ from ironic_lite.objects.nodes import when_unlocked
 
 FIELDS_PARAM = {"fields": Param(values.comma_separated(values.TEXT), since=8)}
 
+R = TypeVar("R", bound=Record)
 
-class Collection:
+
+class Collection(Generic[R]):
     """A subclass declares its table of fields, and overrides the hooks for rules of its own."""
 
-    record: ClassVar[type[Record]]
+    record: type[R]
     path: ClassVar[str]  # "/nodes"
     key: ClassVar[str]  # of the list in a reply
     rule: ClassVar[str]  # "node", for the rules node:get, node:create...
@@ -52,17 +54,17 @@ class Collection:
         table = self.record.table
         return [table.c[name] == value for name, value in request.query.items() if name in self._field_filters]
 
-    def before_create(self, request: Request, record: Any) -> None:
+    def before_create(self, request: Request, record: R) -> None:
         """Authorise and complete a new record. No transaction is open yet."""
         request.authorize(f"{self.rule}:create", self.target(record.values()))
 
-    def check(self, request: Request, record: Any, changed: set[str]) -> None:
-        """Refuse or complete a create (`record.id` is None) or an update, inside its transaction."""
+    def check(self, request: Request, record: R, changed: set[str]) -> None:
+        """Refuse or complete a create (`record.is_new`) or an update, inside its transaction, which may run twice."""
 
-    def before_delete(self, request: Request, record: Any) -> None:
+    def before_delete(self, request: Request, record: R) -> None:
         """Refuse a delete, or remove what goes with it, inside its transaction."""
 
-    def locked(self, record: Any) -> Any:
+    def locked(self, record: R) -> R:
         """The current row, for an update or a delete. Whoever also locks its node must lock that first."""
         return self.record.get(uuid=record.uuid, lock=True)
 
@@ -92,7 +94,7 @@ class Collection:
             raise errors.Forbidden(f"The policy rule baremetal:{self.rule}:list_all does not allow this.")
         return [mine]
 
-    def load(self, request: Request, identifier: str, rule: str | None = None) -> Any:
+    def load(self, request: Request, identifier: str, rule: str | None = None) -> R:
         """The record that a path or a reference names. One outside the caller's scope does not exist."""
         scope = self.scope(request)
         if rule and policy.applies() and self.owned_by("") is None:
@@ -114,11 +116,11 @@ class Collection:
             self.authorize(request, rule, record)
         return record
 
-    def authorize(self, request: Request, rule: str, record: Record) -> None:
+    def authorize(self, request: Request, rule: str, record: R) -> None:
         if policy.applies():
             request.authorize(rule, self.target(record.values()))
 
-    def referred(self, request: Request, identifier: str, rule: str | None = None) -> Any:
+    def referred(self, request: Request, identifier: str, rule: str | None = None) -> R:
         """`load`, for a reference in a body: a wrong one makes the request invalid."""
         try:
             return self.load(request, identifier, rule)
@@ -166,7 +168,7 @@ class Collection:
     def index_in_detail(self, request: Request, *conditions: Any) -> dict[str, Any]:
         return self.index(request, *conditions, detail=True)
 
-    def show(self, request: Request, record: Record) -> dict[str, Any]:
+    def show(self, request: Request, record: R) -> dict[str, Any]:
         return self.view(request, detail=True).of_values(record.values())
 
     # Writing
@@ -202,24 +204,26 @@ class Collection:
         }
         record = self.record.new(**parsed)
         self.before_create(request, record)
+        as_requested = record.snapshot()
 
-        def attempt() -> None:
-            with notifications.change("create", about=record) as start:
-                self.check(request, record, set(parsed))
-                start(record)
-                record.create()
+        def store(start: notifications.Start) -> None:
+            # An earlier run of this transaction may have completed the record from rows that have changed since.
+            record.restore(as_requested)
+            self.check(request, record, set(parsed))
+            start(record)
+            record.create()
 
-        when_unlocked(attempt)
+        when_unlocked(lambda: notifications.report_change("create", store, about=record))
         response = app.json_response(self.show(request, record), 201)
         response.headerlist.append(("Location", f"{request.base}/v1{self.path}/{record.uuid}"))
         return response
 
-    def update(self, request: Request, record: Record) -> dict[str, Any]:
+    def update(self, request: Request, record: R) -> dict[str, Any]:
         operations = patching.parse(request.payload)
         fields = {operation.field: self._writable(request, operation.field, Write.PATCH) for operation in operations}
         rules = {field.write_rule or f"{self.rule}:update" for field in fields.values()} or {f"{self.rule}:update"}
 
-        def patch(current: Record) -> None:
+        def patch(current: R) -> None:
             for rule in rules:
                 self.authorize(request, rule, current)
             patched = patching.apply(operations, {name: getattr(current, name) for name in fields})
@@ -227,38 +231,39 @@ class Collection:
 
         return self.show(request, self.apply_patch(request, record, patch, set(fields)))
 
-    def apply_patch(self, request: Request, record: Any, patch: Callable[[Any], None], touched: set[str]) -> Any:
+    def apply_patch(self, request: Request, record: R, patch: Callable[[R], None], touched: set[str]) -> R:
         """A hook around `edit`, for work that must not happen inside its transaction."""
         return self.edit(request, record, patch)
 
-    def edit(self, request: Request, record: Record, change: Callable[[Any], None], action: str = "update") -> Any:
+    def edit(self, request: Request, record: R, change: Callable[[R], None], action: str = "update") -> R:
         """Apply `change` to the current row, inside the transaction that stores and reports it."""
         return when_unlocked(lambda: self.edit_once(request, record, change, action))
 
-    def edit_once(self, request: Request, record: Record, change: Callable[[Any], None], action: str = "update") -> Any:
-        with notifications.change(action, about=record) as start:
+    def edit_once(self, request: Request, record: R, change: Callable[[R], None], action: str = "update") -> R:
+        def store(start: notifications.Start) -> R:
             current = self.locked(record)
             change(current)
             self.check(request, current, set(current.changes()))
             start(current)
             current.save()
-        return current
+            return current
 
-    def delete(self, request: Request, record: Record) -> None:
-        def attempt() -> None:
-            with notifications.change("delete", about=record) as start:
-                current = self.locked(record)
-                try:
-                    self.before_delete(request, current)
-                except errors.Error as error:
-                    # Waiting for a lock is no failure to report.
-                    if not isinstance(error, errors.NodeLocked):
-                        start(current)
-                    raise
-                start(current)
-                current.delete()
+        return notifications.report_change(action, store, about=record)
 
-        when_unlocked(attempt)
+    def delete(self, request: Request, record: R) -> None:
+        def remove(start: notifications.Start) -> None:
+            current = self.locked(record)
+            try:
+                self.before_delete(request, current)
+            except errors.Error as error:
+                # A refusal is reported as a failed delete. A locked node is not: the request waits for it.
+                if not isinstance(error, errors.NodeLocked):
+                    start(current)
+                raise
+            start(current)
+            current.delete()
+
+        when_unlocked(lambda: notifications.report_change("delete", remove, about=record))
 
     # Routes
 
@@ -292,5 +297,5 @@ class Collection:
 
 
 @lru_cache(maxsize=1024)
-def _visible(collection: Collection, version: int, detail: bool) -> list[Field]:
+def _visible(collection: Collection[Any], version: int, detail: bool) -> list[Field]:
     return [field for field in collection.fields if field.since <= version and (detail or field.brief)]

@@ -70,7 +70,7 @@ def _object(parts: dict[str, Any]) -> dict[str, Any]:
     return schemas.record({name: _schema(part) for name, part in parts.items()}) | {"required": required}
 
 
-def _record(collection: Collection) -> dict[str, Any]:
+def _record(collection: Collection[Any]) -> dict[str, Any]:
     fields = {field.name: _schema(field) | {"readOnly": not field.write} for field in collection.fields}
     return {"type": "object", "properties": fields | dict.fromkeys(("links", *collection.links), _LINKS)}
 

@@ -1,15 +1,16 @@
 """Conductors' records: who is alive, and which drivers and interfaces each offers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
 from ironic_lite import clock
 from ironic_lite.composition import Offer, Offers
 from ironic_lite.conf import CONF
-from ironic_lite.db.engine import reading, writing
+from ironic_lite.db.retry import execute, query, transaction
 from ironic_lite.db.tables.conductors import conductors, hardware_interfaces
 
 
@@ -32,19 +33,21 @@ class Conductor:
 
 def register(drivers: Iterable[str], offers: Offers, rpc_version: str) -> None:
     """Replace this host's record."""
-    with writing() as connection:
-        _excuse_silence(connection)
+    driver_names = sorted(drivers)
+
+    def replace() -> None:
+        _extend_after_outage()
         mine = conductors.c.hostname == CONF.host
-        created_at = connection.scalar(sa.select(conductors.c.created_at).where(mine))
-        connection.execute(conductors.delete().where(mine))
+        created_at = execute(sa.select(conductors.c.created_at).where(mine)).scalar()
+        execute(conductors.delete().where(mine))
         record = {
             "hostname": CONF.host,
             "conductor_group": CONF.conductor.conductor_group.lower(),
-            "drivers": sorted(drivers),
+            "drivers": driver_names,
             "rpc_version": rpc_version,
             "created_at": created_at or clock.now(),
         }
-        conductor_id = connection.execute(conductors.insert(), record | _renewal()).inserted_primary_key
+        conductor_id = execute(conductors.insert(), record | _renewal()).inserted_primary_key
         assert conductor_id is not None
         rows = [
             {
@@ -59,7 +62,9 @@ def register(drivers: Iterable[str], offers: Offers, rpc_version: str) -> None:
             for name in offer.enabled
         ]
         if rows:
-            connection.execute(hardware_interfaces.insert(), rows)
+            execute(hardware_interfaces.insert(), rows)
+
+    transaction(replace)
 
 
 def _renewal() -> dict[str, datetime]:
@@ -71,44 +76,47 @@ def lateness() -> float:
     return float(CONF.conductor.heartbeat_interval + CONF.conductor.heartbeat_timeout) / 2
 
 
-def _excuse_silence(connection: sa.Connection) -> None:
+def _extend_after_outage() -> None:
     """If nobody has renewed for a while, the database was away: those who were alive get time to come back."""
-    last = connection.scalar(sa.select(sa.func.max(conductors.c.updated_at)))
+    last = execute(sa.select(sa.func.max(conductors.c.updated_at))).scalar()
     if last and clock.now() - last > timedelta(seconds=lateness()):
         until = clock.after(lateness())
         were_alive = (conductors.c.alive_until > last, conductors.c.alive_until < until)
-        connection.execute(conductors.update().where(*were_alive), {"alive_until": until})
+        execute(conductors.update().where(*were_alive), {"alive_until": until})
 
 
 def renew() -> bool:
-    """False if the record is gone."""
-    with writing() as connection:
-        _excuse_silence(connection)
-        return bool(
-            connection.execute(conductors.update().where(conductors.c.hostname == CONF.host), _renewal()).rowcount
-        )
+    """Record a heartbeat of this host. Returns False if its record is gone."""
+
+    def update() -> bool:
+        _extend_after_outage()
+        return bool(execute(conductors.update().where(conductors.c.hostname == CONF.host), _renewal()).rowcount)
+
+    return transaction(update)
 
 
 def leave_ring() -> None:
     """Have new work go to the others. This host's leases still hold."""
-    with writing() as connection:
-        connection.execute(conductors.update().where(conductors.c.hostname == CONF.host), {"drivers": []})
+    execute(conductors.update().where(conductors.c.hostname == CONF.host), {"drivers": []})
 
 
 def retire(drivers: Iterable[str]) -> None:
     """Hand this host's nodes over at once, and withdraw its interfaces. The record says what it had served."""
-    with writing() as connection:
+    driver_names = sorted(drivers)
+
+    def update() -> None:
         mine = conductors.c.hostname == CONF.host
         own_id = sa.select(conductors.c.id).where(mine).scalar_subquery()
-        connection.execute(hardware_interfaces.delete().where(hardware_interfaces.c.conductor_id == own_id))
-        ended = {"drivers": sorted(drivers), "updated_at": clock.now(), "alive_until": clock.after(-1)}
-        connection.execute(conductors.update().where(mine), ended)
+        execute(hardware_interfaces.delete().where(hardware_interfaces.c.conductor_id == own_id))
+        ended = {"drivers": driver_names, "updated_at": clock.now(), "alive_until": clock.after(-1)}
+        execute(conductors.update().where(mine), ended)
+
+    transaction(update)
 
 
 def everyone() -> list[Conductor]:
-    with reading() as connection:
-        rows = connection.execute(conductors.select().order_by(conductors.c.hostname)).all()
-        interfaces = connection.execute(hardware_interfaces.select().order_by(*hardware_interfaces.c)).all()
+    rows: Sequence[Any] = query(conductors.select().order_by(conductors.c.hostname))
+    interfaces: Sequence[Any] = query(hardware_interfaces.select().order_by(*hardware_interfaces.c))
     offers: dict[int, Offers] = {}
     for conductor_id, hardware_type, kind, name, is_default in interfaces:
         offer = offers.setdefault(conductor_id, {}).setdefault(hardware_type, {}).setdefault(kind, Offer())

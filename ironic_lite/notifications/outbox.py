@@ -3,13 +3,14 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from oslo_context import context
 
 from ironic_lite import clock, db, errors
 from ironic_lite.conf import CONF
+from ironic_lite.db import engine
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.db.tables.outbox import outbox
 from ironic_lite.notifications import bus, feed, payloads
@@ -19,6 +20,9 @@ API = "ironic-api"
 CONDUCTOR = "ironic-conductor"
 
 Event = dict[str, Any]
+# Takes a record as it is meant to become, before it is written.
+Start = Callable[[Record], None]
+T = TypeVar("T")
 
 _INSERT = outbox.insert()
 _TENANTS = sa.select(nodes.c.owner, nodes.c.lessee).where(nodes.c.uuid == sa.bindparam("uuid"))
@@ -29,14 +33,49 @@ def emit(record: Record, action: str, status: str, *, service: str = CONDUCTOR, 
     events = [_event(record, action, status, service, extras)]
     with ExitStack() as stack:
         try:
-            connection = stack.enter_context(db.writing())
+            stack.enter_context(db.writing())
         except db.DatabaseError:
             # No transaction was open, so no change is undone.
             if status not in ("start", "error"):
                 raise
             bus.send_unstored(events)
         else:
-            _write(connection, record, events)
+            _write(record, events)
+
+
+def report_change(action: str, work: Callable[[Start], T], *, service: str = API, about: Record | None = None) -> T:
+    """Run `work(start)` with `db.transaction`, and report it by a `start` event and then an `end` or `error` event.
+
+    `work` calls `start` with each record before it writes that record. It must be safe to run twice, and only its last
+    run is reported. The `start` and `end` events are stored with the change, so that all three cost one commit.
+    `about` is the record to report if the database fails before `start` is called.
+    """
+    started: list[tuple[Record, Event]] = []
+
+    def start(record: Record) -> None:
+        started.append((record, _event(record, action, "start", service, {})))
+
+    def attempt() -> T:
+        started.clear()
+        result = work(start)
+        for record, event in started:
+            _write(record, [event, _event(record, action, "end", service, {})])
+        return result
+
+    if engine.in_transaction():
+        # A failure undoes the outer transaction, and is reported by whoever opened that.
+        return attempt()
+    try:
+        return db.transaction(attempt)
+    except errors.NodeLocked:
+        # Nothing has begun: the caller waits for the lock and tries again.
+        raise
+    except Exception as error:
+        if about and not started and isinstance(error, db.DatabaseError):
+            start(about)
+        for record, event in started:
+            _report_failure(record, [event, _event(record, action, "error", service, {})])
+        raise
 
 
 @contextmanager
@@ -53,10 +92,10 @@ def change(action: str, *, service: str = API, about: Record | None = None) -> I
         started.append((record, _event(record, action, "start", service, {})))
 
     try:
-        with db.writing() as connection:
+        with db.writing():
             yield start
             for record, event in started:
-                _write(connection, record, [event, _event(record, action, "end", service, {})])
+                _write(record, [event, _event(record, action, "end", service, {})])
     except errors.NodeLocked:
         # Nothing has begun: the caller waits for the lock and tries again.
         raise
@@ -70,9 +109,8 @@ def change(action: str, *, service: str = API, about: Record | None = None) -> I
 
 def _report_failure(record: Record, events: list[Event]) -> None:
     try:
-        with db.writing() as connection:
-            _write(connection, record, events, failed=True)
-    except db.DatabaseError:
+        db.transaction(lambda: _write(record, events, failed=True))
+    except (*db.DatabaseError, db.WriteRefused):
         bus.send_unstored(events)
 
 
@@ -92,10 +130,11 @@ def _event(record: Record, action: str, status: str, service: str, extras: dict[
     }
 
 
-def _write(connection: sa.Connection, record: Record, events: list[Event], *, failed: bool = False) -> None:
+def _write(record: Record, events: list[Event], *, failed: bool = False) -> None:
+    connection = engine.open_connection()
     node_uuid = record.uuid if isinstance(record, Node) else getattr(record, "node_uuid", None)
     # A change that failed has given the node to nobody, so the stored tenants count.
-    if isinstance(record, Node) and not (failed and record.id):
+    if isinstance(record, Node) and (record.is_new or not failed):
         owner, lessee = record.owner, record.lessee
     else:
         owner, lessee = (node_uuid and connection.execute(_TENANTS, {"uuid": node_uuid}).first()) or (None, None)

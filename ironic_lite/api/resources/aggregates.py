@@ -74,12 +74,15 @@ def _change(identifier: str, action: str, change: Callable[[Aggregate], None]) -
     found = _load(identifier)
     if found.id == _ALL["id"]:
         raise errors.Invalid('The host aggregate "all" is built in, and always holds every conductor.')
-    with notifications.change(action) as start:
+
+    def store(start: notifications.Start) -> Aggregate:
         aggregate = Aggregate.get(uuid=found.uuid, lock=True)
         change(aggregate)
         start(aggregate)
         (aggregate.delete if action == "delete" else aggregate.save)()
-    return {"aggregate": _render(aggregate)}
+        return aggregate
+
+    return {"aggregate": _render(notifications.report_change(action, store))}
 
 
 def index(request: Request) -> dict[str, Any]:
@@ -91,10 +94,15 @@ def show(request: Request, identifier: str) -> dict[str, Any]:
 
 
 def create(request: Request) -> dict[str, Any]:
-    aggregate = Aggregate.new(**_settings(request))
-    with notifications.change("create") as start:
+    settings = _settings(request)
+
+    def store(start: notifications.Start) -> Aggregate:
+        aggregate = Aggregate.new(**settings)
         start(aggregate)
         aggregate.create()
+        return aggregate
+
+    aggregate = notifications.report_change("create", store)
     return {"aggregate": _render(aggregate, without=("hosts", "metadata"))}
 
 
@@ -140,7 +148,17 @@ def cache_images(request: Request, identifier: str) -> None:
             raise errors.Invalid(f"Image {source} is listed twice.")
     conductor = _check_on_a_conductor(aggregate, wanted)
     request_id = request.caller.request_id
-    with db.writing():
+    # There is a row for each image on each host. Building them here keeps the transaction short.
+    queued = {"request_id": request_id, "status": QUEUED, "bytes_done": 0, "created_at": clock.now()}
+    rows = [
+        PrecachedImage.new(host=host, fingerprint=fingerprint, image=str(source), **queued).values()
+        for host in aggregate.hosts
+        for fingerprint, source in sources.items()
+    ]
+    for row in rows:
+        del row["id"]
+
+    def store() -> None:
         PrecacheRequest.new(
             request_id=request_id,
             aggregate={key: getattr(aggregate, key) for key in _ALL},
@@ -148,16 +166,10 @@ def cache_images(request: Request, identifier: str) -> None:
             hosts=aggregate.hosts,
             fence=0,
         ).create()
-        for host in aggregate.hosts:
-            for fingerprint, source in sources.items():
-                PrecachedImage.new(
-                    request_id=request_id,
-                    host=host,
-                    fingerprint=fingerprint,
-                    image=str(source),
-                    status=QUEUED,
-                    bytes_done=0,
-                ).create()
+        if rows:
+            db.execute(PrecachedImage.table.insert(), rows)
+
+    db.transaction(store)
     # Conductors also find stored requests by themselves.
     with contextlib.suppress(errors.Error):
         client.call(conductor, "start_precaching", version=RPC_VERSION, rpc_timeout=2)

@@ -16,7 +16,7 @@ from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.api.routing import Param, Route
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.db.tables.resources import allocations
-from ironic_lite.objects import Node, Record
+from ironic_lite.objects import Node
 from ironic_lite.objects.instances import Allocation
 
 _FIELDS = (
@@ -33,7 +33,7 @@ _FIELDS = (
 )
 
 
-class Allocations(Collection):
+class Allocations(Collection[Allocation]):
     record = Allocation
     path = "/allocations"
     key = "allocations"
@@ -76,7 +76,7 @@ class Allocations(Collection):
             raise errors.Invalid("An allocation needs a resource_class, or the node that is already deployed for it.")
 
     def check(self, request: Request, record: Allocation, changed: set[str]) -> None:
-        if record.id is not None:
+        if not record.is_new:
             return
         node = _deployed_node(record) if request.payload.get("node") else _free_node(record)
         if node:
@@ -85,14 +85,14 @@ class Allocations(Collection):
         else:
             record.update({"state": "error", "last_error": _no_match(record)})
 
-    def show(self, request: Request, record: Record) -> dict[str, Any]:
+    def show(self, request: Request, record: Allocation) -> dict[str, Any]:
         if request.method != "POST" or request.payload.get("node"):
             return super().show(request, record)
         # Clients expect a new allocation as it was accepted, and then ask for the outcome.
         accepted = {"state": "allocating", "node_uuid": None, "last_error": None}
         return super().show(request, record) | accepted
 
-    def locked(self, record: Allocation) -> Any:
+    def locked(self, record: Allocation) -> Allocation:
         if record.node_uuid:
             Node.get(uuid=record.node_uuid, lock=True)
         return super().locked(record)
@@ -105,7 +105,7 @@ class Allocations(Collection):
             node.save()
 
 
-def _asked_for(allocation: Allocation) -> list[Any]:
+def _node_conditions(allocation: Allocation) -> list[Any]:
     """As SQL, what the allocation asks of a node, except for traits."""
     conditions = [nodes.c.resource_class == allocation.resource_class]
     if allocation.candidate_nodes:
@@ -119,7 +119,7 @@ def _free_node(allocation: Allocation) -> Node | None:
     """Only one node is ever locked, so rival allocations cannot deadlock."""
     traits = set(allocation.traits)
     conditions = [
-        *_asked_for(allocation),
+        *_node_conditions(allocation),
         *([] if allocation.candidate_nodes else [nodes.c.parent_node.is_(None)]),
         nodes.c.provision_state == states.AVAILABLE,
         nodes.c.instance_uuid.is_(None),
@@ -131,8 +131,8 @@ def _free_node(allocation: Allocation) -> Node | None:
         suitable = [row for row in rows if traits.issubset(row.traits)]
     if not suitable:
         return None
-    namesakes = [row for row in suitable if allocation.name and row.name == allocation.name]
-    chosen = random.choice(namesakes or suitable).uuid
+    same_name = [row for row in suitable if allocation.name and row.name == allocation.name]
+    chosen = random.choice(same_name or suitable).uuid
     # Locked by its key alone: with the conditions, MariaDB might lock along another index.
     for node in Node.find(uuid=chosen, lock=True):
         if traits.issubset(node.traits) and Node.find(*conditions, uuid=chosen):
@@ -142,34 +142,34 @@ def _free_node(allocation: Allocation) -> Node | None:
 
 
 def _deployed_node(allocation: Allocation) -> Node:
-    node: Node = Node.get(uuid=allocation.node_uuid, lock=True)
+    node = Node.get(uuid=allocation.node_uuid, lock=True)
     if node.allocation_uuid or node.instance_uuid not in (None, allocation.uuid):
         raise errors.Conflict(f"Node {node.label} already belongs to the instance {node.instance_uuid}.")
     if node.provision_state != states.ACTIVE:
         raise errors.Invalid(f'Node {node.label} is "{node.provision_state}". Name it in candidate_nodes instead.')
-    if not set(allocation.traits).issubset(node.traits) or not Node.find(*_asked_for(allocation), uuid=node.uuid):
-        raise errors.Invalid(f"Node {node.label} does not have {_wishes(allocation)}.")
+    if not set(allocation.traits).issubset(node.traits) or not Node.find(*_node_conditions(allocation), uuid=node.uuid):
+        raise errors.Invalid(f"Node {node.label} does not have {_requirements(allocation)}.")
     return node
 
 
-def _wishes(allocation: Allocation) -> str:
-    wishes = {
+def _requirements(allocation: Allocation) -> str:
+    requirements = {
         f"the resource class {allocation.resource_class}": True,
         f"the traits {', '.join(allocation.traits)}": allocation.traits,
         f"the owner or lessee {allocation.owner}": allocation.owner,
         "a place in candidate_nodes": allocation.candidate_nodes,
     }
-    return " and ".join(wish for wish, made in wishes.items() if made)
+    return " and ".join(text for text, applies in requirements.items() if applies)
 
 
 def _no_match(allocation: Allocation) -> str:
     return (
-        f"No free node has {_wishes(allocation)}. A free node is available, out of maintenance, "
+        f"No free node has {_requirements(allocation)}. A free node is available, out of maintenance, "
         "without an instance, and in a known power state."
     )
 
 
-def _of_node(request: Request, node: Node, rule: str) -> Any:
+def _of_node(request: Request, node: Node, rule: str) -> Allocation:
     if not node.allocation_uuid:
         raise errors.NotFound(f"Node {node.label} has no allocation.")
     return ALLOCATIONS.load(request, node.allocation_uuid, rule)

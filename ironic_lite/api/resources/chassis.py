@@ -6,7 +6,7 @@ from ironic_lite.api.request import Request
 from ironic_lite.objects import Chassis, Node
 
 
-class ChassisCollection(Collection):
+class ChassisCollection(Collection[Chassis]):
     record = Chassis
     path = "/chassis"
     key = "chassis"

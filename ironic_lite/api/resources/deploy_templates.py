@@ -8,7 +8,7 @@ from ironic_lite.api.request import Request
 from ironic_lite.objects.step_lists import DeployTemplate
 
 
-class DeployTemplates(Collection):
+class DeployTemplates(Collection[DeployTemplate]):
     record = DeployTemplate
     path = "/deploy_templates"
     key = "deploy_templates"

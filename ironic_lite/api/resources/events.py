@@ -1,6 +1,8 @@
 """What Neutron reports of ports. It goes into the node's history; bindings are polled, so none depends on it."""
 
-from ironic_lite import db, schemas
+from contextlib import suppress
+
+from ironic_lite import errors, schemas
 from ironic_lite.api import values
 from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Param, Route
@@ -23,11 +25,13 @@ def post(request: Request) -> None:
         (event, values.UUID.parse(event["port_id"], "port_id"), values.MAC.parse(event["mac_address"], "mac_address"))
         for event in request.payload["events"]
     ]
-    with db.writing():
-        for event, vif, address in events:
-            found: list[Carrier] = [*Port.find(address=address), *Portgroup.find(address=address)]
-            for carrier in found:
-                if vif in all_vifs(carrier):
+    # Each history entry is a transaction of its own, so that a long list holds up no other writer.
+    for event, vif, address in events:
+        found: list[Carrier] = [*Port.find(address=address), *Portgroup.find(address=address)]
+        for carrier in found:
+            if vif in all_vifs(carrier):
+                # The node may be deleted meanwhile, and its history with it.
+                with suppress(errors.NotFound, errors.Conflict):
                     Node.get(uuid=carrier.node_uuid).note(
                         "network",
                         f"Neutron reports {event['event']} for its port {vif}, which is {event['status']}.",

@@ -24,7 +24,7 @@ def _clauses(name: str, schema: dict[str, Any], required: bool = False) -> Field
     )
 
 
-class InspectionRules(Collection):
+class InspectionRules(Collection[InspectionRule]):
     record = InspectionRule
     path = "/inspection_rules"
     key = "inspection_rules"
@@ -46,10 +46,12 @@ class InspectionRules(Collection):
         rules.check(record.conditions, record.actions)
 
     def delete_all(self, request: Request) -> None:
-        with notifications.change("delete") as start:
+        def remove_all(start: notifications.Start) -> None:
             for rule in InspectionRule.find(lock=True):
                 start(rule)
                 rule.delete()
+
+        notifications.report_change("delete", remove_all)
 
 
 _RULES = InspectionRules()

@@ -12,15 +12,15 @@ from ironic_lite.api.resources.chassis import CHASSIS
 from ironic_lite.api.routing import Param, Route
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.kinds import INTERFACE_FIELDS
-from ironic_lite.objects import Chassis, Node, Record
+from ironic_lite.objects import Chassis, Node
 from ironic_lite.objects.nodes import when_unlocked
 from ironic_lite.rpc import client
 from ironic_lite.rpc.ring import Ring
 
-_DEEPEST_FAMILY = 16
+_MAX_ANCESTORS = 16
 
 
-class Nodes(Collection):
+class Nodes(Collection[Node]):
     record = Node
     path = "/nodes"
     key = "nodes"
@@ -81,7 +81,8 @@ class Nodes(Collection):
         if not touched & node_rules.DRIVER_FIELDS:
             return self.edit(request, record, patch)
 
-        def wish(node: Node) -> list[Any]:
+        def patch_driver(node: Node) -> list[Any]:
+            """Patch the node, and return the fields that decide its interfaces."""
             patch(node)
             if reset or ("driver" in touched and node.driver not in client.conductor_of(node).offers):
                 node.update({name: None for name in INTERFACE_FIELDS if name not in touched})
@@ -90,10 +91,10 @@ class Nodes(Collection):
         def attempt() -> Node:
             # The conductor is asked outside the transaction, about a trial copy.
             trial = Node.get(uuid=record.uuid)
-            asked, composed = wish(trial), _compose(trial)
+            requested, composed = patch_driver(trial), _compose(trial)
 
             def change(node: Node) -> None:
-                if wish(node) != asked:
+                if patch_driver(node) != requested:
                     raise errors.NodeLocked(f"The driver of node {node.label} is being changed by another request.")
                 node.update(composed)
 
@@ -102,7 +103,7 @@ class Nodes(Collection):
         return when_unlocked(attempt)
 
     def check(self, request: Request, record: Node, changed: set[str]) -> None:
-        if record.id is not None:
+        if not record.is_new:
             node_rules.check_timing(record, changed)
             node_rules.follow_allocation(record, changed)
             if "conductor_group" in changed:
@@ -114,7 +115,7 @@ class Nodes(Collection):
             self.authorize(request, "node:disable_cleaning", record)
         if (
             "owner" in changed
-            and record.id is not None
+            and not record.is_new
             and record.stored("owner")
             and record.provision_state == states.ACTIVE
         ):
@@ -130,20 +131,20 @@ class Nodes(Collection):
     def _check_parent(self, request: Request, node: Node, parent_name: str) -> None:
         ancestor = self.referred(request, parent_name, "node:update:parent_node")
         node.parent_node = ancestor.uuid
-        for _ in range(_DEEPEST_FAMILY):
+        for _ in range(_MAX_ANCESTORS):
             if ancestor.uuid == node.uuid:
                 break
-            # Locked, so that two requests cannot close a circle between them.
+            # Locked, so that two requests cannot make a loop of parents between them.
             parent = Node.get(uuid=ancestor.uuid, lock=True).parent_node
             if parent is None:
                 return
             ancestor = Node.get(uuid=parent)
-        raise errors.Invalid(f"A node cannot be its own ancestor, nor have more than {_DEEPEST_FAMILY}.")
+        raise errors.Invalid(f"A node cannot be its own ancestor, nor have more than {_MAX_ANCESTORS}.")
 
     def before_delete(self, request: Request, record: Node) -> None:
         node_rules.check_deletion(record)
 
-    def delete(self, request: Request, record: Record) -> None:
+    def delete(self, request: Request, record: Node) -> None:
         if policy.applies() and not request.may("node:delete", self.target(record.values())):
             self.authorize(request, "node:delete:self_owned_node", record)
         super().delete(request, record)

@@ -18,7 +18,7 @@ _MODE = values.Kind(
 )
 
 
-class Portgroups(ports.Carriers):
+class Portgroups(ports.Carriers[Portgroup]):
     record = Portgroup
     path = "/portgroups"
     key = "portgroups"
@@ -47,7 +47,7 @@ class Portgroups(ports.Carriers):
 
     def check(self, request: Request, record: Portgroup, changed: set[str]) -> None:
         super().check(request, record, changed)
-        if record.id is None:
+        if record.is_new:
             record.mode = record.mode or CONF.default_portgroup_mode
             return
         if record.mode is None:

@@ -1,6 +1,6 @@
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import orjson
 import pecan
@@ -16,8 +16,12 @@ from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.api.routing import Param, Route
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.objects import Node, Port
+from ironic_lite.objects.instances import VolumeConnector, VolumeTarget
 from ironic_lite.objects.networking import TENANT_VIF, Carrier, Portgroup, all_vifs
 from ironic_lite.objects.nodes import when_unlocked
+
+P = TypeVar("P", bound=Carrier | VolumeConnector | VolumeTarget)
+C = TypeVar("C", bound=Carrier)
 
 _ALWAYS = Write.ALWAYS
 _VTEP = ("vtep-logical-switch", "vtep-physical-switch")
@@ -34,7 +38,7 @@ _WIRING = frozenset({"pxe_enabled", "local_link_connection", "physical_network",
 _REWIRABLE = (states.ENROLL, states.MANAGEABLE, states.INSPECTING, states.INSPECT_WAIT)
 
 
-class NodePart(Collection):
+class NodePart(Collection[P]):
     """A resource that belongs to a node, and is seen and changed by those who may see and change that."""
 
     target_columns = ("node_uuid",)
@@ -58,11 +62,11 @@ class NodePart(Collection):
                 found.append(self._of_nodes(column.in_(query[name])))
         return found
 
-    def before_create(self, request: Request, record: Any) -> None:
+    def before_create(self, request: Request, record: P) -> None:
         record.node_uuid = NODES.referred(request, record.node_uuid, f"{self.rule}:create").uuid
 
-    def check(self, request: Request, record: Any, changed: set[str]) -> None:
-        if "node_uuid" in changed and record.id is not None:
+    def check(self, request: Request, record: P, changed: set[str]) -> None:
+        if "node_uuid" in changed and not record.is_new:
             record.node_uuid = NODES.referred(request, record.node_uuid, f"{self.rule}:create").uuid
 
     def below_node(self, suffix: str, since: int = 1) -> list[Route]:
@@ -78,15 +82,15 @@ class NodePart(Collection):
         ]
 
 
-class Carriers(NodePart):
+class Carriers(NodePart[C]):
     """Ports and port groups. Their rules span a node's rows, so each write locks the node's row first."""
 
-    def load(self, request: Request, identifier: str, rule: str | None = None) -> Any:
+    def load(self, request: Request, identifier: str, rule: str | None = None) -> C:
         if not identifiers.uuid_or_none(identifier):
             values.NAME.parse(identifier, f"UUID or name of a {self.record.noun}")
         return super().load(request, identifier, rule)
 
-    def apply_patch(self, request: Request, record: Any, patch: Callable[[Any], None], touched: set[str]) -> Any:
+    def apply_patch(self, request: Request, record: C, patch: Callable[[C], None], touched: set[str]) -> C:
         edited = self.edit(request, record, patch)
         if "address" in touched and TENANT_VIF in edited.internal_info:
             try:
@@ -96,23 +100,14 @@ class Carriers(NodePart):
                 raise errors.portable(error, message) from None
         return edited
 
-    def edit_once(self, request: Request, record: Any, change: Callable[[Any], None], action: str = "update") -> Any:
-        with notifications.change(action) as start:
-            current = self._locked(record)
-            change(current)
-            self.check(request, current, set(current.changes()))
-            start(current)
-            current.save()
-        return current
-
-    def _locked(self, record: Any) -> Any:
+    def locked(self, record: C) -> C:
         Node.get(uuid=record.node_uuid, lock=True)
-        return self.record.get(uuid=record.uuid, lock=True)
+        return super().locked(record)
 
-    def check(self, request: Request, record: Any, changed: set[str]) -> None:
+    def check(self, request: Request, record: C, changed: set[str]) -> None:
         super().check(request, record, changed)
         node = Node.get(uuid=record.node_uuid, lock=True)
-        if record.id is None:
+        if record.is_new:
             return
         if record.node_uuid == record.stored("node_uuid"):
             changed.discard("node_uuid")
@@ -127,29 +122,28 @@ class Carriers(NodePart):
                     f"Node {node.label} has an instance. Put it in maintenance to change a {record.noun}'s {name}."
                 )
 
-    def _require_no_vif(self, record: Any) -> None:
+    def _require_no_vif(self, record: C) -> None:
         if found := all_vifs(record):
             raise errors.Conflict(f"The {record.noun} {record.uuid} is in use by the VIF {found[0]}.")
 
-    def delete(self, request: Request, record: Any) -> None:
+    def delete(self, request: Request, record: C) -> None:
         node = Node.get(uuid=record.node_uuid)
         if node.maintenance and TENANT_VIF in record.internal_info:
             self.before_delete(request, record)
             # Afterwards nothing would remember to take the switch port off the tenant's network.
             vifs.call(node, "vif_detach", record.internal_info[TENANT_VIF])
 
-        def attempt() -> None:
-            with notifications.change("delete") as start:
-                current = self._locked(record)
-                node = Node.get(uuid=current.node_uuid)
-                node.require_unlocked()
-                start(current)
-                self.before_delete(request, current)
-                if not node.maintenance:
-                    self._require_no_vif(current)
-                current.delete()
+        def remove(start: notifications.Start) -> None:
+            current = self.locked(record)
+            node = Node.get(uuid=current.node_uuid)
+            node.require_unlocked()
+            start(current)
+            self.before_delete(request, current)
+            if not node.maintenance:
+                self._require_no_vif(current)
+            current.delete()
 
-        when_unlocked(attempt)
+        when_unlocked(lambda: notifications.report_change("delete", remove, about=record))
 
 
 def require_rewirable(node_uuid: str) -> None:
@@ -171,11 +165,15 @@ def require_bonded_only(port: Port, group: Portgroup) -> None:
 
 
 def pass_on_physical_network(source: Carrier, follower: Carrier) -> None:
+    """Runs inside the transaction that changes `source`."""
+
+    def store(start: notifications.Start) -> None:
+        follower.physical_network = source.physical_network
+        start(follower)
+        follower.save()
+
     if follower.physical_network != source.physical_network:
-        with notifications.change("update") as start:
-            follower.physical_network = source.physical_network
-            start(follower)
-            follower.save()
+        notifications.report_change("update", store)
 
 
 def _shown_link(request: Request, row: dict[str, Any]) -> Any:
@@ -202,14 +200,14 @@ def _check_link(request: Request, link: dict[str, str]) -> None:
         link["switch_id"] = switch or link["switch_id"].lower()
 
 
-def _groups() -> Collection:
+def _groups() -> Collection[Portgroup]:
     # That module builds on this one.
     from ironic_lite.api.resources.portgroups import PORTGROUPS
 
     return PORTGROUPS
 
 
-class Ports(Carriers):
+class Ports(Carriers[Port]):
     record = Port
     path = "/ports"
     key = "ports"
@@ -267,7 +265,7 @@ class Ports(Carriers):
             raise errors.Invalid("A smart NIC needs port_id and hostname in local_link_connection.")
         if record.portgroup_uuid and changed & {"portgroup_uuid", "node_uuid", "physical_network", "pxe_enabled"}:
             self._check_group(request, record, changed)
-        if record.id is not None and record.changes().keys() & _WIRING:
+        if not record.is_new and record.changes().keys() & _WIRING:
             require_rewirable(record.node_uuid)
 
     def _check_group(self, request: Request, port: Port, changed: set[str]) -> None:
@@ -276,7 +274,7 @@ class Ports(Carriers):
         port.portgroup_uuid = group.uuid
         if group.node_uuid != port.node_uuid:
             raise errors.Invalid(f"The port group {group.name or group.uuid} belongs to another node than the port.")
-        if port.id is None and "pxe_enabled" not in changed:
+        if port.is_new and "pxe_enabled" not in changed:
             port.pxe_enabled = group.standalone_ports_supported
         require_bonded_only(port, group)
         if port.physical_network == group.physical_network:

@@ -16,7 +16,7 @@ from ironic_lite.objects.step_lists import Runbook
 TRAITS_SINCE = 112
 
 
-class Runbooks(Collection):
+class Runbooks(Collection[Runbook]):
     record = Runbook
     path = "/runbooks"
     key = "runbooks"
@@ -41,7 +41,7 @@ class Runbooks(Collection):
     def owned_by(self, project: str) -> Any:
         return (runbooks.c.owner == project) | runbooks.c.public
 
-    def authorize(self, request: Request, rule: str, record: Any) -> None:
+    def authorize(self, request: Request, rule: str, record: Runbook) -> None:
         super().authorize(request, "runbook:list" if rule == "runbook:get" and record.public else rule, record)
 
     def before_create(self, request: Request, record: Runbook) -> None:
@@ -63,7 +63,7 @@ class Runbooks(Collection):
             record.owner = None
 
     def approved_for(self, request: Request, node: Node, identifier: str) -> Runbook:
-        runbook: Runbook = self.load(request, identifier, "runbook:use")
+        runbook = self.load(request, identifier, "runbook:use")
         traits = runbook.traits if request.version >= TRAITS_SINCE else [runbook.name]
         if not traits:
             raise errors.Invalid(f"The runbook {runbook.name} has no traits, so it suits no node. Give it one.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import pecan
 
@@ -16,34 +16,36 @@ from ironic_lite.api.routing import Param, Route
 from ironic_lite.objects import Node
 from ironic_lite.objects.step_lists import Runbook
 
+R = TypeVar("R", Node, Runbook)
+
 
 @dataclass(frozen=True)
-class _Traits:
-    of: Collection
+class _Traits(Generic[R]):
+    of: Collection[R]
 
-    def _edit(self, request: Request, record: Node | Runbook, change: Callable[[list[str]], list[str]]) -> None:
-        def apply(current: Node | Runbook) -> None:
+    def _edit(self, request: Request, record: R, change: Callable[[list[str]], list[str]]) -> None:
+        def apply(current: R) -> None:
             current.traits = values.TRAITS.parse(list(dict.fromkeys(change(current.traits))), "traits")
 
         self.of.edit(request, record, apply)
 
-    def show(self, request: Request, record: Node | Runbook) -> dict[str, Any]:
+    def show(self, request: Request, record: R) -> dict[str, Any]:
         return {"traits": record.traits}
 
-    def replace(self, request: Request, record: Node | Runbook) -> None:
+    def replace(self, request: Request, record: R) -> None:
         self._edit(request, record, lambda _: request.payload["traits"])
 
-    def clear(self, request: Request, record: Node | Runbook) -> None:
+    def clear(self, request: Request, record: R) -> None:
         self._edit(request, record, lambda _: [])
 
-    def add(self, request: Request, record: Node | Runbook, trait: str) -> pecan.Response:
+    def add(self, request: Request, record: R, trait: str) -> pecan.Response:
         values.TRAIT.parse(trait, "trait")
         self._edit(request, record, lambda traits: [*traits, trait])
         response = app.json_response(None, 204)
         response.headerlist.append(("Location", f"{request.base}/v1{self.of.path}/{record.uuid}/traits/{trait}"))
         return response
 
-    def remove(self, request: Request, record: Node | Runbook, trait: str) -> None:
+    def remove(self, request: Request, record: R, trait: str) -> None:
         if isinstance(record, Node) and trait not in record.traits:
             raise errors.NotFound(f"Node {record.label} has no trait {trait[:255]}.")
         self._edit(request, record, lambda traits: [kept for kept in traits if kept != trait])

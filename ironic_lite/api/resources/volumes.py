@@ -1,6 +1,6 @@
 """Volume connectors, by which storage knows a node, and volume targets, which its instance uses."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from ironic_lite import errors, states
 from ironic_lite.api import values
@@ -11,6 +11,8 @@ from ironic_lite.api.resources.ports import NodePart
 from ironic_lite.api.routing import Route
 from ironic_lite.objects import Node
 from ironic_lite.objects.instances import VolumeConnector, VolumeTarget
+
+V = TypeVar("V", bound=VolumeConnector | VolumeTarget)
 
 _SINCE = 32
 _NOT_IN_USE = (states.ENROLL, states.MANAGEABLE, states.ADOPT_FAILED)
@@ -23,21 +25,21 @@ def _required(name: str, kind: values.Kind) -> Field:
 _SHARED = (*IDENTITY, _required("node_uuid", values.TEXT), Field("extra", values.OBJECT, write=Write.ALWAYS))
 
 
-class _VolumePart(NodePart):
+class _VolumePart(NodePart[V]):
     rule = "volume"
     since = _SINCE
 
-    def check(self, request: Request, record: Any, changed: set[str]) -> None:
+    def check(self, request: Request, record: V, changed: set[str]) -> None:
         super().check(request, record, changed)
-        if record.id is not None and changed:
+        if not record.is_new and changed:
             self._require_off(Node.get(uuid=record.stored("node_uuid")), "update")
 
-    def before_delete(self, request: Request, record: Any) -> None:
+    def before_delete(self, request: Request, record: V) -> None:
         node = Node.get(uuid=record.node_uuid)
         if node.provision_state not in _NOT_IN_USE:
             self._require_off(node, "deletion")
 
-    def locked(self, record: Any) -> Any:
+    def locked(self, record: V) -> V:
         Node.get(uuid=record.node_uuid, lock=True)
         return super().locked(record)
 
@@ -52,14 +54,14 @@ class _VolumePart(NodePart):
             )
 
 
-class Connectors(_VolumePart):
+class Connectors(_VolumePart[VolumeConnector]):
     record = VolumeConnector
     path = "/volume/connectors"
     key = "connectors"
     fields = (*_SHARED, _required("type", values.text(32, 1)), _required("connector_id", values.text(255, 1)))
 
 
-class Targets(_VolumePart):
+class Targets(_VolumePart[VolumeTarget]):
     record = VolumeTarget
     path = "/volume/targets"
     key = "targets"
