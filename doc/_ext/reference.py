@@ -11,6 +11,7 @@ from sphinx.application import Sphinx
 from ironic_lite import conf, states
 from ironic_lite.api import policy, routing, values
 from ironic_lite.api.fields import Field, Write
+from ironic_lite.api.routes import ROUTES
 
 
 def _text(plain: str) -> str:
@@ -79,7 +80,7 @@ def _route(route: routing.Route) -> str:
 
 def api() -> Iterator[str]:
     sections = defaultdict(list)
-    for route in routing.all_routes():
+    for route in ROUTES:
         sections[route.path.split("/")[1] or "v1"].append(route)
     for name, routes in sorted(sections.items()):
         yield f"## {name}"

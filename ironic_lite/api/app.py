@@ -3,7 +3,6 @@
 import logging
 import re
 import time
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -137,12 +136,3 @@ def _read_input(request: Request, route: routing.Route) -> None:
         body = request.read_json()
         keys = values.OBJECT.parse({} if body is None else body, "request body").items()
         request.payload = routing.parse_params(request, route.body, keys, "key")
-
-
-def build() -> Callable[..., Any]:
-    auth.check_configuration()
-    return Application(routing.all_routes())
-
-
-def build_for_agents() -> Application:
-    return Application([route for route in routing.all_routes() if route.public and not route.path.startswith("/ui")])

@@ -32,7 +32,7 @@ def document(routes: Iterable[Route], base: str) -> dict[str, Any]:
         path = spellings.setdefault(re.sub(r"{\w+}", "{}", route.path), route.path)
         path = path if path in ("/", "/v1") else f"/v1{path}"
         paths.setdefault(path, {})[route.method.lower()] = _operation(route, path)
-        if route.of:
+        if isinstance(route.of, Collection):
             records[route.of.record.__name__] = _record(route.of)
     return {
         "openapi": "3.1.0",
@@ -105,7 +105,7 @@ def _operation(route: Route, path: str) -> dict[str, Any]:
 
 
 def _body(route: Route) -> dict[str, Any]:
-    if route.of and route.handler == route.of.create:
+    if isinstance(route.of, Collection) and route.handler == route.of.create:
         fields = {field.name: field for field in route.of.fields if field.write & Write.CREATE}
         return _object({**fields, **route.of.create_keys})
     return route.body.definition if isinstance(route.body, values.Kind) else _object(dict(route.body or {}))

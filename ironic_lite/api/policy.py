@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -99,6 +100,11 @@ def list_rules() -> list[Any]:
         # Agents have no token, and so no scope.
         rules.append(RuleDefault(f"baremetal:{name}", check, scope_types=scopes if check else None))
     return rules
+
+
+def node_target(row: Mapping[str, Any]) -> dict[str, Any]:
+    """What policy rules may see of a node."""
+    return {"node.owner": row["owner"], "node.lessee": row["lessee"]}
 
 
 @cache

@@ -1,8 +1,8 @@
 """From rows to JSON. Stored JSON is passed on as it is, unless something in it must be masked."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import orjson
 
@@ -11,11 +11,27 @@ from ironic_lite.api import policy
 from ironic_lite.api.fields import Field
 from ironic_lite.api.request import Request
 from ironic_lite.db.columns import Json
-
-if TYPE_CHECKING:
-    from ironic_lite.api.collection import Collection
+from ironic_lite.objects import Record
 
 Row = dict[str, Any]
+
+
+class Resource(Protocol):
+    """What rendering needs to know of a Collection."""
+
+    path: ClassVar[str]
+    links: ClassVar[Mapping[str, int]]
+    target_columns: ClassVar[tuple[str, ...]]
+
+    @property
+    def record(self) -> type[Record]: ...
+
+    @property
+    def by_name(self) -> Mapping[str, Field]: ...
+
+    def target(self, row: Mapping[str, Any]) -> dict[str, Any]: ...
+
+    def __hash__(self) -> int: ...
 
 
 def _masked(encoded: str) -> Any:
@@ -31,7 +47,7 @@ class _Layout(NamedTuple):
 
 
 @lru_cache(maxsize=512)
-def _lay_out(collection: "Collection", names: tuple[str, ...]) -> _Layout:
+def _lay_out(collection: Resource, names: tuple[str, ...]) -> _Layout:
     fields, table = [collection.by_name[name] for name in names], collection.record.table
     guarded = [field for field in fields if field.read_rule] if policy.applies() else []
     needed = ["id", "uuid", *(column for field in fields for column in field.columns)]
@@ -47,7 +63,7 @@ def _lay_out(collection: "Collection", names: tuple[str, ...]) -> _Layout:
 class View:
     """Chosen fields of a collection, for one request."""
 
-    def __init__(self, collection: "Collection", request: Request, fields: Sequence[Field], *, detail: bool) -> None:
+    def __init__(self, collection: Resource, request: Request, fields: Sequence[Field], *, detail: bool) -> None:
         self._collection, self._request = collection, request
         layout = _lay_out(collection, tuple(field.name for field in fields))
         self._plain, self._json, self._computed, self._guarded, self.columns = layout

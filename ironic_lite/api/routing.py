@@ -1,18 +1,18 @@
 """Routes, and the table that finds one for a request."""
 
-import importlib
-import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ironic_lite import errors
 from ironic_lite.api import bodies, values
 from ironic_lite.api.request import Request
 
-if TYPE_CHECKING:
-    from ironic_lite.api.collection import Collection
+
+class RecordLoader(Protocol):
+    """What finds the record that a path names. Every Collection is one."""
+
+    def load(self, request: Request, identifier: str, rule: str | None = None) -> Any: ...
 
 
 class Param(NamedTuple):
@@ -41,7 +41,7 @@ class Route:
     since: int = 1
     too_old: type[errors.Error] = errors.NotFound  # what a request below `since` gets
     policy_first: bool = False  # clients expect 403 from it even below `since`
-    of: "Collection | None" = None
+    of: RecordLoader | None = None
     query: Params | None = field(default_factory=dict)  # None: anything, as text
     body: Params | values.Kind | None = None  # the keys of an object, or the kind of the whole
     body_limit: int = bodies.MIB
@@ -66,14 +66,6 @@ def parse_params(request: Request, declared: Params, given: Iterable[tuple[str, 
     if missing := [name for name, param in declared.items() if param.required and name not in parsed]:
         raise errors.Invalid(f'The {noun} "{missing[0]}" is required.')
     return parsed
-
-
-@cache
-def all_routes() -> list[Route]:
-    """Each module of `resources` adds its ROUTES."""
-    package = importlib.import_module("ironic_lite.api.resources")
-    modules = (f"{package.__name__}.{module.name}" for module in pkgutil.iter_modules(package.__path__))
-    return [route for module in modules for route in importlib.import_module(module).ROUTES]
 
 
 @dataclass

@@ -5,7 +5,6 @@ from typing import Any
 from ironic_lite import schemas
 from ironic_lite.api import policy, values
 from ironic_lite.api.request import Request
-from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.kinds import INTERFACE_KINDS
 from ironic_lite.objects import Node
 from ironic_lite.objects.step_lists import DeployTemplate
@@ -45,11 +44,11 @@ def authorize(request: Request, node: Node | None, steps: list[dict[str, Any]]) 
     """
     # check_condition is the agent's half of wait.
     if any(step["step"] in ("wait", "check_condition") and "command" in step.get("args", ()) for step in steps):
-        request.authorize("node:step:wait_command", NODES.target(node.values()) if node else None)
+        request.authorize("node:step:wait_command", policy.node_target(node.values()) if node else None)
     if any(step.get("execute_on_child_nodes") for step in steps):
         request.require(83, "execute_on_child_nodes")
         for child in Node.find(parent_node=node.uuid) if node else ():
-            NODES.authorize(request, "node:service", child)
+            request.authorize("node:service", policy.node_target(child.values()))
 
 
 def authorize_templates(request: Request, node: Node) -> list[str] | None:

@@ -13,7 +13,7 @@ from oslo_config import cfg
 from oslo_utils import netutils
 
 from ironic_lite import errors
-from ironic_lite.api import app
+from ironic_lite.api import app, routes
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.db import engine, schema
 from ironic_lite.httpd.gateway import Gateway
@@ -31,7 +31,7 @@ _LONGEST_DOWNLOAD_PAUSE = 3600
 
 def _start_api(stack: ExitStack, *, with_conductor: bool) -> None:
     # Whatever can be wrong with the API is found before a conductor takes any work.
-    application, tls = app.build(), tls_files()
+    application, tls = routes.build(), tls_files()
     listening, timeout = http.bind(CONF.api.host_ip, CONF.api.port, "[api] host_ip and port"), CONF.api.client_timeout
     server = http.Server(listening, header_timeout=timeout, send_timeout=timeout)
     if with_conductor:
@@ -65,7 +65,11 @@ def _start_listener(stack: ExitStack) -> None:
     timeout = CONF.api.client_timeout
     server = http.Server(listening, header_timeout=timeout, send_timeout=_LONGEST_DOWNLOAD_PAUSE)
     gateway = Gateway(
-        app.build_for_agents(), app.error_response, address=server.address, workers=_LISTENER_THREADS, timeout=timeout
+        routes.build_for_agents(),
+        app.error_response,
+        address=server.address,
+        workers=_LISTENER_THREADS,
+        timeout=timeout,
     )
     server.serve(Listener(gateway).handle, _LISTENER_THREADS + Listener.WAITING_DOWNLOADS)
     stack.callback(server.stop, 0)

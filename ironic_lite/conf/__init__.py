@@ -1,18 +1,48 @@
 """Configuration. Each module of this package declares its options, by group, in OPTIONS."""
 
-import importlib
-import pkgutil
 from collections.abc import Iterator
 
 from oslo_config import cfg
 from oslo_utils import netutils
 
+from ironic_lite.conf import (
+    api,
+    conductor,
+    console,
+    drivers,
+    images,
+    inspection,
+    ipmi,
+    neutron,
+    notifications,
+    nova,
+    provisioning,
+    redfish,
+    service,
+)
+
 CONF = cfg.CONF
+
+OPTION_MODULES = (
+    api,
+    conductor,
+    console,
+    drivers,
+    images,
+    inspection,
+    ipmi,
+    neutron,
+    notifications,
+    nova,
+    provisioning,
+    redfish,
+    service,
+)
 
 
 def list_options() -> Iterator[tuple[str, list[cfg.Opt]]]:
-    for module in pkgutil.iter_modules(__path__):
-        yield from importlib.import_module(f"{__name__}.{module.name}").OPTIONS.items()
+    for module in OPTION_MODULES:
+        yield from module.OPTIONS.items()
 
 
 def provisioning_url() -> str | None:

@@ -1,21 +1,29 @@
 """Migrations, run by alembic."""
 
-import importlib
-import pkgutil
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from ironic_lite import errors
-from ironic_lite.db import columns, engine, tables
+from ironic_lite.db import columns, engine
+from ironic_lite.db.tables import aggregates, conductors, inspection_rules, networking, nodes, outbox, resources
 
+# Importing a module adds its tables to `columns.metadata`.
+TABLE_MODULES = (
+    aggregates,
+    conductors,
+    inspection_rules,
+    networking,
+    nodes,
+    outbox,
+    resources,
+)
 _MIGRATIONS = Path(__file__).parent / "migrations"
 
 
 def models() -> sa.MetaData:
-    for module in pkgutil.iter_modules(tables.__path__):
-        importlib.import_module(f"{tables.__name__}.{module.name}")
+    """Every table, as the code expects it to be."""
     return columns.metadata
 
 

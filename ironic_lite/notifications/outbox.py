@@ -115,13 +115,13 @@ def _report_failure(record: Record, events: list[Event]) -> None:
 
 
 def _event(record: Record, action: str, status: str, service: str, extras: dict[str, Any]) -> Event:
-    resource, payload = payloads.for_event(record, action)
+    payload = payloads.for_event(record, action)
     caller = context.get_current()
     priority = "ERROR" if status == "error" else "INFO"
     return {
         "created_at": clock.now(),
         "message_id": str(uuid.uuid4()),
-        "event_type": f"baremetal.{resource}.{action}.{status}",
+        "event_type": f"baremetal.{payload.resource}.{action}.{status}",
         "priority": priority,
         "publisher_id": f"{service}.{CONF.host}",
         "request_id": caller and caller.request_id,

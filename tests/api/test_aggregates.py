@@ -9,7 +9,8 @@ from contextlib import closing
 import pytest
 from oslo_context.context import RequestContext
 
-from ironic_lite.api import policy, routing
+from ironic_lite.api import policy
+from ironic_lite.api.routes import ROUTES
 from ironic_lite.conf import CONF
 from tests.origin import Origin
 
@@ -143,7 +144,7 @@ def test_by_default_only_system_administrators_change_anything():
         "member": RequestContext(roles=["member", "reader"], system_scope="all", overwrite=False),
         "tenant": RequestContext(roles=["admin", "member", "reader"], project_id="tenant", overwrite=False),
     }
-    routes = [route for route in routing.all_routes() if route.path.startswith("/os-aggregates")]
+    routes = [route for route in ROUTES if route.path.startswith("/os-aggregates")]
     assert len(routes) == 8
     for route in routes:
         allowed = {name for name, caller in callers.items() if policy.allows(caller, route.rule, {})}

@@ -1,6 +1,6 @@
 import jsonschema
 
-from ironic_lite.api import routing
+from ironic_lite.api.routes import ROUTES
 
 
 def fits(document, content, value):
@@ -11,7 +11,7 @@ def fits(document, content, value):
 def test_the_document_has_every_route_at_any_version(api):
     document = api.at("1.1").get("/openapi.json")
     names = {operation["operationId"] for item in document["paths"].values() for operation in item.values()}
-    assert len(names) == len(routing.all_routes())
+    assert len(names) == len(ROUTES)
     assert document["paths"]["/v1/allocations/{allocation}"]["patch"]["x-since"] == "1.57"
 
 

@@ -9,8 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from ironic_lite.api import policy, routing
+from ironic_lite.api import policy
 from ironic_lite.api.resources.nodes import NODES
+from ironic_lite.api.routes import ROUTES
 from ironic_lite.drivers.downloads import instance_source
 from ironic_lite.objects import Node
 from tests.api.support import new_trait, op, unique, uuids
@@ -223,7 +224,7 @@ def test_every_route_that_needs_a_login_asks_policy(service, admin, node):
         body = {"POST": bodies.get(path), "PATCH": []}.get(route.method)
         return api.request(route.method, path, body, params=query).status_code
 
-    routes = [route for route in routing.all_routes() if not route.public]
+    routes = [route for route in ROUTES if not route.public]
     assert [route.path for route in routes if status(service.api, route) != 401] == []
     rules = [rule.name for rule in policy.list_rules()]
     with overriding(service, dict.fromkeys(rules, "!")):
@@ -258,7 +259,7 @@ def test_no_filter_marker_or_sort_key_shows_another_projects_records(user, admin
     others |= {"associated": True, "sharded": True, "include_children": True, "detail": True, "limit": 1000}
     others |= {"conductor": "test", "conductor_groups": "", "shard": theirs["shard"], "sort_dir": "desc"}
     others |= {"description_contains": "", "fields": "uuid", "fault": "power failure", "state": "error"}
-    collections = {route.of.path: route.of for route in routing.all_routes() if route.of}
+    collections = {route.of.path: route.of for route in ROUTES if route.of}
     assert foreign.keys() == {path for path, collection in collections.items() if collection.owned_by("") is not None}
     for path, record in foreign.items():
         collection, seen_by_admin = collections[path], 0

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 
-from ironic_lite.api import routing
+from ironic_lite.api.routes import ROUTES
 from ironic_lite.images.store import Store
 from tests.service import eventually
 
@@ -92,7 +92,7 @@ def test_a_wrong_or_expired_grant_opens_nothing(web, grant):
 
 def test_none_of_the_operators_api_is_served(web, site):
     node = site.api.create_node()
-    private = [route for route in routing.all_routes() if not route.public]
+    private = [route for route in ROUTES if not route.public]
     assert len(private) > 50
     for route in private:
         path = "/".join(node.uuid if part.startswith("{") else part for part in route.path.split("/"))

@@ -13,7 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ironic_lite import conf, states
-from ironic_lite.api import policy, routing
+from ironic_lite.api import policy
+from ironic_lite.api.routes import ROUTES
 from tests.namespace import require_only_loopback
 from tests.programs import require
 from tests.service import BIN, eventually
@@ -33,7 +34,7 @@ def test_it_builds_without_warnings_and_its_references_are_whole(tmp_path):
     def text(page):
         return html.unescape(re.sub("<[^>]*>", "", (tmp_path / f"reference/{page}.html").read_text()))
 
-    routes = [route for route in routing.all_routes() if route.path not in ("/", "/v1")]
+    routes = [route for route in ROUTES if route.path not in ("/", "/v1")]
     expected = {
         "api": [f"{route.method} /v1{route.path}" for route in routes]
         + [field.name for route in routes if route.of for field in route.of.fields],

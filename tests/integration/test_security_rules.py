@@ -8,7 +8,7 @@ import pytest
 
 import ironic_lite
 from ironic_lite import errors, rules
-from ironic_lite.api import routing
+from ironic_lite.api.routes import ROUTES
 from tests.api.support import op, unique
 from tests.integration import test_agent_endpoints
 from tests.integration.test_agent_endpoints import heartbeat
@@ -20,7 +20,7 @@ HOSTILE = "x'); DROP TABLE nodes; -- %s :name {{7*7}} $(true)"
 
 
 def test_only_the_listed_routes_need_no_login():
-    routes = routing.all_routes()
+    routes = ROUTES
     for_agents = {"/", "/v1", "/lookup", "/heartbeat", "/heartbeat/{node}", "/continue_inspection"}
     assert {route.path for route in routes if route.public} == for_agents | {"/healthcheck", "/ui", "/ui/{name}"}
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from oslo_versionedobjects import fields
 
-from ironic_lite.api import routing
+from ironic_lite.api.routes import ROUTES
 from ironic_lite.notifications import payloads
-from ironic_lite.notifications.payloads.base import BY_EVENT, CRUD
+from ironic_lite.notifications.payloads import PAYLOADS
+from ironic_lite.notifications.payloads.base import CRUD
 
 SAMPLES = Path(__file__).parents[2] / "doc/notification-samples.md"
-PAYLOADS = {payload: record_type for (record_type, _), (_, payload) in BY_EVENT.items()}
 
 # Add a line when fields change, with the new version. Never edit one: consumers rely on what a version holds.
 RELEASED = {
@@ -53,7 +53,7 @@ def fingerprint(payload):
 
 
 def sample(payload):
-    record_type = PAYLOADS[payload]
+    record_type = payload.record_type
     record = record_type.new(**{name: value for name, value in EXAMPLES.items() if name in record_type.fields})
     extras = {name: type(field) for name, field in payload.fields.items() if name not in payload.columns}
     return payload.primitive(record, {name: EMPTY.get(kind) for name, kind in extras.items()})
@@ -62,7 +62,7 @@ def sample(payload):
 def samples():
     parts = ["# Notification payloads", "Generated from the code by `python -m tests.unit.test_payloads`."]
     for payload in sorted(PAYLOADS, key=lambda payload: payload.obj_name()):
-        events = [f"`baremetal.{name}.{action}.*`" for (_, action), (name, own) in BY_EVENT.items() if own is payload]
+        events = [f"`baremetal.{payload.resource}.{action}.*`" for action in payload.reported_actions]
         text = json.dumps(sample(payload), indent=2, sort_keys=True)
         parts += [f"## {payload.obj_name()} {payload.VERSION}", ", ".join(events), f"```json\n{text}\n```"]
     return "\n\n".join(parts) + "\n"
@@ -82,7 +82,7 @@ def test_the_wire_form_is_that_of_a_versioned_object(payload):
 
 
 def test_every_resource_that_can_be_changed_has_a_payload():
-    changeable = {route.of.record for route in routing.all_routes() if route.of and route.method == "PATCH"}
+    changeable = {route.of.record for route in ROUTES if route.of and route.method == "PATCH"}
     assert len(changeable) >= 3
     for record_type in changeable:
         assert all(payloads.for_event(record_type.new(), action) for action in CRUD)

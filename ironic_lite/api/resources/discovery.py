@@ -1,6 +1,9 @@
+"""The documents by which a client learns what the API offers."""
+
+from collections.abc import Sequence
 from typing import Any
 
-from ironic_lite.api import openapi, routing, versions
+from ironic_lite.api import openapi, versions
 from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Route
 
@@ -24,8 +27,8 @@ def root(request: Request) -> dict[str, Any]:
     }
 
 
-def v1(request: Request) -> dict[str, Any]:
-    offered = {route.path.split("/")[1] for route in routing.all_routes() if route.since <= request.version}
+def v1(request: Request, routes: Sequence[Route]) -> dict[str, Any]:
+    offered = {route.path.split("/")[1] for route in routes if route.since <= request.version}
     return {
         "id": "v1",
         "links": request.links("")[:1],
@@ -34,12 +37,16 @@ def v1(request: Request) -> dict[str, Any]:
     } | {name: request.links(f"{name}/") for name in sorted(offered - {"", "v1", "openapi.json"})}
 
 
-def describe(request: Request) -> dict[str, Any]:
-    return openapi.document(routing.all_routes(), request.base)
+def describe(request: Request, routes: Sequence[Route]) -> dict[str, Any]:
+    return openapi.document(routes, request.base)
 
 
-ROUTES = [
-    Route("GET", "/openapi.json", describe, "openapi:get"),
-    Route("GET", "/", root, None, public=True, query=None),
-    Route("GET", "/v1", v1, None, public=True, query=None),
-]
+def with_discovery(others: Sequence[Route]) -> list[Route]:
+    """`others`, followed by the routes that describe the whole list."""
+    routes = [
+        *others,
+        Route("GET", "/openapi.json", lambda request: describe(request, routes), "openapi:get"),
+        Route("GET", "/", root, None, public=True, query=None),
+        Route("GET", "/v1", lambda request: v1(request, routes), None, public=True, query=None),
+    ]
+    return routes

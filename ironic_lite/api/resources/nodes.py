@@ -43,7 +43,7 @@ class Nodes(Collection[Node]):
     }
 
     def target(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        return {"node.owner": row["owner"], "node.lessee": row["lessee"]}
+        return policy.node_target(row)
 
     def owned_by(self, project: str) -> Any:
         return (nodes.c.owner == project) | (nodes.c.lessee == project)

@@ -1,13 +1,10 @@
-from typing import Any
-
 from ironic_lite import errors
 from ironic_lite.api import node_fields, values
 from ironic_lite.api.fields import IDENTITY, Field, Write
 from ironic_lite.api.request import Request
-from ironic_lite.api.resources import ports
+from ironic_lite.api.resources import node_parts
 from ironic_lite.api.routing import Param
 from ironic_lite.conf import CONF
-from ironic_lite.objects import Port
 from ironic_lite.objects.networking import Portgroup
 
 _ALWAYS = Write.ALWAYS
@@ -18,7 +15,7 @@ _MODE = values.Kind(
 )
 
 
-class Portgroups(ports.Carriers[Portgroup]):
+class Portgroups(node_parts.Carriers[Portgroup]):
     record = Portgroup
     path = "/portgroups"
     key = "portgroups"
@@ -53,33 +50,18 @@ class Portgroups(ports.Carriers[Portgroup]):
         if record.mode is None:
             raise errors.Invalid("A port group's mode can be replaced, but not removed.")
         if "node_uuid" in changed:
-            ports.require_rewirable(record.node_uuid)
+            node_parts.require_rewirable(record.node_uuid)
             self.before_delete(request, record)
         for port in record.members():
             if "standalone_ports_supported" in changed:
-                ports.require_bonded_only(port, record)
+                node_parts.require_bonded_only(port, record)
             if "physical_network" in changed:
-                ports.pass_on_physical_network(record, port)
+                node_parts.pass_on_physical_network(record, port)
 
     def before_delete(self, request: Request, record: Portgroup) -> None:
         if record.members():
             raise errors.Invalid(f"The port group {record.name or record.uuid} still has ports. Take them out first.")
 
 
-def members(request: Request, group: Portgroup, *, detail: bool = False) -> dict[str, Any]:
-    return ports.PORTS.index(request, Port.table.c.portgroup_uuid == group.uuid, detail=detail)
-
-
-def members_in_detail(request: Request, group: Portgroup) -> dict[str, Any]:
-    return members(request, group, detail=True)
-
-
 PORTGROUPS = Portgroups()
-ROUTES = [
-    *PORTGROUPS.routes(),
-    *PORTGROUPS.below_node("/portgroups", since=24),
-    *(
-        PORTGROUPS.item("GET", path, handler, "portgroup:get", since=24, query=ports.PORTS.list_query)
-        for path, handler in (("/ports", members), ("/ports/detail", members_in_detail))
-    ),
-]
+ROUTES = [*PORTGROUPS.routes(), *PORTGROUPS.below_node("/portgroups", since=24)]

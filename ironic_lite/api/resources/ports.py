@@ -1,27 +1,23 @@
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 import pecan
-import sqlalchemy as sa
 
-from ironic_lite import errors, identifiers, notifications, schemas, states
-from ironic_lite.api import node_fields, policy, values
-from ironic_lite.api.collection import Collection
+from ironic_lite import errors, identifiers, schemas
+from ironic_lite.api import node_fields, values
 from ironic_lite.api.fields import IDENTITY, Field, Write
 from ironic_lite.api.request import Request
-from ironic_lite.api.resources import vifs
-from ironic_lite.api.resources.nodes import NODES
-from ironic_lite.api.routing import Param, Route
-from ironic_lite.db.tables.nodes import nodes
-from ironic_lite.objects import Node, Port
-from ironic_lite.objects.instances import VolumeConnector, VolumeTarget
-from ironic_lite.objects.networking import TENANT_VIF, Carrier, Portgroup, all_vifs
-from ironic_lite.objects.nodes import when_unlocked
-
-P = TypeVar("P", bound=Carrier | VolumeConnector | VolumeTarget)
-C = TypeVar("C", bound=Carrier)
+from ironic_lite.api.resources.node_parts import (
+    Carriers,
+    pass_on_physical_network,
+    require_bonded_only,
+    require_rewirable,
+)
+from ironic_lite.api.resources.portgroups import PORTGROUPS
+from ironic_lite.api.routing import Param
+from ironic_lite.objects import Port
+from ironic_lite.objects.networking import Portgroup
 
 _ALWAYS = Write.ALWAYS
 _VTEP = ("vtep-logical-switch", "vtep-physical-switch")
@@ -35,145 +31,6 @@ _LINK = values.Kind(
     | {"dependentRequired": {key: list(_VTEP) for key in _VTEP}}
 )
 _WIRING = frozenset({"pxe_enabled", "local_link_connection", "physical_network", "portgroup_uuid"})
-_REWIRABLE = (states.ENROLL, states.MANAGEABLE, states.INSPECTING, states.INSPECT_WAIT)
-
-
-class NodePart(Collection[P]):
-    """A resource that belongs to a node, and is seen and changed by those who may see and change that."""
-
-    target_columns = ("node_uuid",)
-    filters = {"node": Param(values.TEXT)}
-
-    def target(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        return NODES.target(Node.get(uuid=row["node_uuid"]).values()) if policy.applies() else {}
-
-    def _of_nodes(self, condition: Any) -> Any:
-        return self.record.table.c.node_uuid.in_(sa.select(nodes.c.uuid).where(condition))
-
-    def owned_by(self, project: str) -> Any:
-        return self._of_nodes(NODES.owned_by(project))
-
-    def conditions(self, request: Request) -> list[Any]:
-        query, found = request.query, super().conditions(request)
-        for name in query.keys() & {"node", "node_uuid"}:
-            found.append(self.record.table.c.node_uuid == NODES.load(request, query[name]).uuid)
-        for name, column in (("shard", nodes.c.shard), ("conductor_groups", nodes.c.conductor_group)):
-            if name in query:
-                found.append(self._of_nodes(column.in_(query[name])))
-        return found
-
-    def before_create(self, request: Request, record: P) -> None:
-        record.node_uuid = NODES.referred(request, record.node_uuid, f"{self.rule}:create").uuid
-
-    def check(self, request: Request, record: P, changed: set[str]) -> None:
-        if "node_uuid" in changed and not record.is_new:
-            record.node_uuid = NODES.referred(request, record.node_uuid, f"{self.rule}:create").uuid
-
-    def below_node(self, suffix: str, since: int = 1) -> list[Route]:
-        def index(request: Request, node: Node, *, detail: bool = False) -> dict[str, Any]:
-            return self.index(request, self.record.table.c.node_uuid == node.uuid, detail=detail)
-
-        def in_detail(request: Request, node: Node) -> dict[str, Any]:
-            return index(request, node, detail=True)
-
-        return [
-            NODES.item("GET", path, handler, "node:get", since=since, query=self.list_query)
-            for path, handler in ((suffix, index), (f"{suffix}/detail", in_detail))
-        ]
-
-
-class Carriers(NodePart[C]):
-    """Ports and port groups. Their rules span a node's rows, so each write locks the node's row first."""
-
-    def load(self, request: Request, identifier: str, rule: str | None = None) -> C:
-        if not identifiers.uuid_or_none(identifier):
-            values.NAME.parse(identifier, f"UUID or name of a {self.record.noun}")
-        return super().load(request, identifier, rule)
-
-    def apply_patch(self, request: Request, record: C, patch: Callable[[C], None], touched: set[str]) -> C:
-        edited = self.edit(request, record, patch)
-        if "address" in touched and TENANT_VIF in edited.internal_info:
-            try:
-                vifs.call(Node.get(uuid=edited.node_uuid), "vif_refresh", edited.internal_info[TENANT_VIF])
-            except errors.Error as error:
-                message = f"The patch is stored, but the VIF may still have the old address. {error}"
-                raise errors.portable(error, message) from None
-        return edited
-
-    def locked(self, record: C) -> C:
-        Node.get(uuid=record.node_uuid, lock=True)
-        return super().locked(record)
-
-    def check(self, request: Request, record: C, changed: set[str]) -> None:
-        super().check(request, record, changed)
-        node = Node.get(uuid=record.node_uuid, lock=True)
-        if record.is_new:
-            return
-        if record.node_uuid == record.stored("node_uuid"):
-            changed.discard("node_uuid")
-        else:
-            node = Node.get(uuid=record.stored("node_uuid"))
-            self._require_no_vif(record)
-        if changed & {"address", "node_uuid"}:
-            node.require_unlocked()
-            if not node.maintenance and (node.instance_uuid or node.provision_state == states.ACTIVE):
-                name = min(changed & {"address", "node_uuid"})
-                raise errors.Conflict(
-                    f"Node {node.label} has an instance. Put it in maintenance to change a {record.noun}'s {name}."
-                )
-
-    def _require_no_vif(self, record: C) -> None:
-        if found := all_vifs(record):
-            raise errors.Conflict(f"The {record.noun} {record.uuid} is in use by the VIF {found[0]}.")
-
-    def delete(self, request: Request, record: C) -> None:
-        node = Node.get(uuid=record.node_uuid)
-        if node.maintenance and TENANT_VIF in record.internal_info:
-            self.before_delete(request, record)
-            # Afterwards nothing would remember to take the switch port off the tenant's network.
-            vifs.call(node, "vif_detach", record.internal_info[TENANT_VIF])
-
-        def remove(start: notifications.Start) -> None:
-            current = self.locked(record)
-            node = Node.get(uuid=current.node_uuid)
-            node.require_unlocked()
-            start(current)
-            self.before_delete(request, current)
-            if not node.maintenance:
-                self._require_no_vif(current)
-            current.delete()
-
-        when_unlocked(lambda: notifications.report_change("delete", remove, about=record))
-
-
-def require_rewirable(node_uuid: str) -> None:
-    node = Node.get(uuid=node_uuid)
-    if not node.maintenance and node.provision_state not in _REWIRABLE:
-        raise errors.Conflict(
-            f'Node {node.label} is "{node.provision_state}". Make it manageable, or put it in maintenance, '
-            "to change how it is wired."
-        )
-    node.require_unlocked()
-
-
-def require_bonded_only(port: Port, group: Portgroup) -> None:
-    if not group.standalone_ports_supported and (port.pxe_enabled or TENANT_VIF in port.internal_info):
-        raise errors.Conflict(
-            f"The port {port.uuid} has {'pxe_enabled' if port.pxe_enabled else 'a VIF of its own'}, "
-            f"which needs standalone_ports_supported on its port group {group.name or group.uuid}."
-        )
-
-
-def pass_on_physical_network(source: Carrier, follower: Carrier) -> None:
-    """Runs inside the transaction that changes `source`."""
-
-    def store(start: notifications.Start) -> None:
-        follower.physical_network = source.physical_network
-        start(follower)
-        follower.save()
-
-    if follower.physical_network != source.physical_network:
-        notifications.report_change("update", store)
 
 
 def _shown_link(request: Request, row: dict[str, Any]) -> Any:
@@ -198,13 +55,6 @@ def _check_link(request: Request, link: dict[str, str]) -> None:
         if not switch and not re.fullmatch("[0-9a-fA-F]{16}", link["switch_id"]):
             raise errors.Invalid("switch_id must be a MAC address, or an OpenFlow datapath id of 16 hex digits.")
         link["switch_id"] = switch or link["switch_id"].lower()
-
-
-def _groups() -> Collection[Portgroup]:
-    # That module builds on this one.
-    from ironic_lite.api.resources.portgroups import PORTGROUPS
-
-    return PORTGROUPS
 
 
 class Ports(Carriers[Port]):
@@ -251,7 +101,7 @@ class Ports(Carriers[Port]):
     def conditions(self, request: Request) -> list[Any]:
         query, column, found = request.query, Port.table.c, super().conditions(request)
         if "portgroup" in query:
-            found.append(column.portgroup_uuid == _groups().load(request, query["portgroup"]).uuid)
+            found.append(column.portgroup_uuid == PORTGROUPS.load(request, query["portgroup"]).uuid)
         if "description_contains" in query:
             found.append(column.description.icontains(query["description_contains"], autoescape=True))
         return found
@@ -270,7 +120,7 @@ class Ports(Carriers[Port]):
 
     def _check_group(self, request: Request, port: Port, changed: set[str]) -> None:
         rule = "portgroup:update" if "portgroup_uuid" in changed else None
-        group = _groups().referred(request, str(port.portgroup_uuid), rule)
+        group = PORTGROUPS.referred(request, str(port.portgroup_uuid), rule)
         port.portgroup_uuid = group.uuid
         if group.node_uuid != port.node_uuid:
             raise errors.Invalid(f"The port group {group.name or group.uuid} belongs to another node than the port.")
@@ -290,5 +140,20 @@ class Ports(Carriers[Port]):
         pass_on_physical_network(port, group)
 
 
+def members(request: Request, group: Portgroup, *, detail: bool = False) -> dict[str, Any]:
+    return PORTS.index(request, Port.table.c.portgroup_uuid == group.uuid, detail=detail)
+
+
+def members_in_detail(request: Request, group: Portgroup) -> dict[str, Any]:
+    return members(request, group, detail=True)
+
+
 PORTS = Ports()
-ROUTES = [*PORTS.routes(), *PORTS.below_node("/ports")]
+ROUTES = [
+    *PORTS.routes(),
+    *PORTS.below_node("/ports"),
+    *(
+        PORTGROUPS.item("GET", path, handler, "portgroup:get", since=24, query=PORTS.list_query)
+        for path, handler in (("/ports", members), ("/ports/detail", members_in_detail))
+    ),
+]

@@ -6,8 +6,8 @@ from ironic_lite import errors, states
 from ironic_lite.api import values
 from ironic_lite.api.fields import IDENTITY, Field, Write
 from ironic_lite.api.request import Request
+from ironic_lite.api.resources.node_parts import NodePart
 from ironic_lite.api.resources.nodes import NODES
-from ironic_lite.api.resources.ports import NodePart
 from ironic_lite.api.routing import Route
 from ironic_lite.objects import Node
 from ironic_lite.objects.instances import VolumeConnector, VolumeTarget

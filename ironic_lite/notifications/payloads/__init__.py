@@ -1,11 +1,29 @@
 """Payloads, with upstream Ironic's names and versions. Changing a payload's fields changes its version."""
 
-import importlib
-import pkgutil
+from ironic_lite.notifications.payloads import aggregates, inspection_rules, networking, nodes, resources
+from ironic_lite.notifications.payloads.base import Payload
+from ironic_lite.objects import Record
 
-from ironic_lite.notifications.payloads.base import for_event
+PAYLOADS: tuple[type[Payload], ...] = (
+    aggregates.AggregateCRUDPayload,
+    aggregates.AggregateCachePayload,
+    inspection_rules.InspectionRuleCRUDPayload,
+    networking.PortgroupCRUDPayload,
+    nodes.NodePayload,
+    nodes.NodeCRUDPayload,
+    nodes.NodeSetPowerStatePayload,
+    nodes.NodeCorrectedPowerStatePayload,
+    nodes.NodeSetProvisionStatePayload,
+    nodes.ChassisCRUDPayload,
+    nodes.PortCRUDPayload,
+    resources.VolumeConnectorCRUDPayload,
+    resources.VolumeTargetCRUDPayload,
+    resources.AllocationCRUDPayload,
+    resources.DeployTemplateCRUDPayload,
+    resources.RunbookCRUDPayload,
+)
+_BY_EVENT = {(payload.record_type, action): payload for payload in PAYLOADS for action in payload.reported_actions}
 
-__all__ = ["for_event"]
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+def for_event(record: Record, action: str) -> type[Payload]:
+    return _BY_EVENT[type(record), action]

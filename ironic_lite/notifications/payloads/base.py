@@ -8,8 +8,6 @@ from ironic_lite import redaction
 from ironic_lite.objects import Record
 from ironic_lite.objects.base import JsonField, field_for
 
-# (record type, action): (the resource's name in event types, payload)
-BY_EVENT: dict[tuple[type[Record], str], tuple[str, type["Payload"]]] = {}
 CRUD = ("create", "update", "delete")
 _FREE_TEXT = frozenset({"description", "last_error", "maintenance_reason", "protected_reason", "retired_reason"})
 
@@ -20,6 +18,10 @@ class Payload(base.VersionedObject):
     OBJ_SERIAL_NAMESPACE = "ironic_object"
     OBJ_PROJECT_NAMESPACE = "ironic"
 
+    record_type: ClassVar[type[Record]]
+    # The resource's name in event types.
+    resource: ClassVar[str]
+    reported_actions: ClassVar[tuple[str, ...]]
     columns: ClassVar[tuple[str, ...]]
     _times: ClassVar[list[str]]
     _masked: ClassVar[list[str]]
@@ -31,13 +33,12 @@ class Payload(base.VersionedObject):
         columns: tuple[str, ...],
         extras: dict[str, Any] | None = None,
     ) -> None:
+        cls.record_type, cls.resource, cls.reported_actions = of, of.__name__.lower(), actions
         cls.columns = ("uuid", "created_at", "updated_at", *columns)
         cls.fields = {name: field_for(of.table.c[name]) for name in cls.columns} | (extras or {})
         cls._times = [name for name in cls.columns if isinstance(cls.fields[name], fields.DateTimeField)]
         cls._masked = [name for name in cls.columns if isinstance(cls.fields[name], JsonField) or name in _FREE_TEXT]
         base.VersionedObjectRegistry.register(cls)
-        for action in actions:
-            BY_EVENT[of, action] = (of.__name__.lower(), cls)
 
     @classmethod
     def primitive(cls, record: Record, extras: dict[str, Any]) -> dict[str, Any]:
@@ -55,10 +56,6 @@ class Payload(base.VersionedObject):
             "ironic_object.version": cls.VERSION,
             "ironic_object.data": data | redaction.data(extras) if extras else data,
         }
-
-
-def for_event(record: Record, action: str) -> tuple[str, type[Payload]]:
-    return BY_EVENT[type(record), action]
 
 
 def text_fields(*names: str) -> dict[str, Any]:

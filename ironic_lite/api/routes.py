@@ -1,0 +1,76 @@
+"""Every route of the API, and the applications that serve them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ironic_lite.api import auth
+from ironic_lite.api.app import Application
+from ironic_lite.api.resources import (
+    agent,
+    aggregates,
+    allocations,
+    chassis,
+    conductors,
+    deploy_templates,
+    discovery,
+    drivers,
+    events,
+    inspection_rules,
+    monitoring,
+    node_console,
+    node_management,
+    node_records,
+    node_settings,
+    node_states,
+    nodes,
+    notifications,
+    passthru,
+    portgroups,
+    ports,
+    runbooks,
+    timeline,
+    traits,
+    ui,
+    vifs,
+    volumes,
+)
+
+ROUTES = discovery.with_discovery(
+    [
+        *agent.ROUTES,
+        *aggregates.ROUTES,
+        *allocations.ROUTES,
+        *chassis.ROUTES,
+        *conductors.ROUTES,
+        *deploy_templates.ROUTES,
+        *drivers.ROUTES,
+        *events.ROUTES,
+        *inspection_rules.ROUTES,
+        *monitoring.ROUTES,
+        *node_console.ROUTES,
+        *node_management.ROUTES,
+        *node_records.ROUTES,
+        *node_settings.ROUTES,
+        *node_states.ROUTES,
+        *nodes.ROUTES,
+        *notifications.ROUTES,
+        *passthru.ROUTES,
+        *portgroups.ROUTES,
+        *ports.ROUTES,
+        *runbooks.ROUTES,
+        *timeline.ROUTES,
+        *traits.ROUTES,
+        *ui.ROUTES,
+        *vifs.ROUTES,
+        *volumes.ROUTES,
+    ]
+)
+
+
+def build() -> Callable[..., Any]:
+    auth.check_configuration()
+    return Application(ROUTES)
+
+
+def build_for_agents() -> Application:
+    return Application([route for route in ROUTES if route.public and not route.path.startswith("/ui")])
