@@ -16,14 +16,13 @@ from ironic_lite.conductor.endpoints.discovery import Discovery
 from ironic_lite.conductor.endpoints.hardware import Hardware
 from ironic_lite.conductor.endpoints.monitoring import Monitoring
 from ironic_lite.conductor.endpoints.networking import Networking
+from ironic_lite.conductor.endpoints.precache import Precaching
 from ironic_lite.conductor.endpoints.precache_host import PrecacheHost
 from ironic_lite.conductor.endpoints.provisioning import Provisioning
 from ironic_lite.conductor.endpoints.settings import Settings
-from ironic_lite.conductor.jobs.housekeeping import Housekeeping
-from ironic_lite.conductor.jobs.notifications import Notifications
-from ironic_lite.conductor.jobs.nova import Nova
-from ironic_lite.conductor.jobs.power_sync import PowerSync
-from ironic_lite.conductor.jobs.precache import Precaching
+from ironic_lite.conductor.jobs.precache import PrecacheRequests
+from ironic_lite.conductor.jobs.registry import all_jobs
+from ironic_lite.conductor.jobs.runner import JobRunner
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
 from ironic_lite.db import conductors
@@ -35,7 +34,6 @@ from ironic_lite.rpc.ring import Ring
 LOG = logging.getLogger(__name__)
 
 ENDPOINTS = (Consoles, Discovery, Hardware, Monitoring, Networking, PrecacheHost, Provisioning, Settings)
-JOBS = (Housekeeping, Notifications, Nova, PowerSync, Precaching)
 
 _RETRY_GAP = 0.5
 _LAST_CALLS = 5
@@ -48,7 +46,9 @@ class Conductor:
         self._drivers = Drivers()
         self._dnsmasq = Dnsmasq() if CONF.dhcp.dhcp_provider == "dnsmasq" else None
         self._scheduler = Scheduler(self._drivers)
-        self._parts = [part(self._scheduler) for part in (*ENDPOINTS, *JOBS)]
+        precache = PrecacheRequests(self._scheduler.stopping)
+        self._parts = [part(self._scheduler) for part in ENDPOINTS] + [Precaching(self._scheduler, precache.job)]
+        self._jobs = JobRunner(all_jobs(self._scheduler, precache))
         self._retired = threading.Event()
         self._record_lock = threading.Lock()
 
@@ -71,6 +71,7 @@ class Conductor:
             part.start()
         self._scheduler.start()
         threading.Thread(target=self._stay_alive, name="heartbeat", daemon=True).start()
+        self._jobs.start()
         self._periodics = periodics.PeriodicWorker.create(
             [*self._parts, *self._drivers.singletons.values()],
             executor_factory=lambda: futurist.ThreadPoolExecutor(8),
@@ -82,6 +83,7 @@ class Conductor:
     def stop(self) -> None:
         """Let running steps end, then hand the nodes over."""
         self._periodics.stop()
+        self._jobs.stop_conductor_jobs()
         self._scheduler.stopping.set()
         with suppress(*db.DatabaseError):
             conductors.leave_ring()
@@ -94,6 +96,7 @@ class Conductor:
             answering = threading.Thread(target=self._answer_last_calls, name="last calls", daemon=True)
             answering.start()
             answering.join(_LAST_CALLS)
+        self._jobs.stop_cluster_jobs()
         with self._record_lock:
             self._retired.set()
             try:

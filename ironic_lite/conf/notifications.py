@@ -18,12 +18,15 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
     "notifications": [
         cfg.IntOpt("max_age", default=7 * 86400, min=1, help="Seconds that an event stays in the feed."),
         cfg.IntOpt("max_count", default=100_000, min=1, help="Events that the feed keeps."),
+        cfg.IntOpt("max_size_mib", default=512, min=1, help="MiB of payloads that the feed keeps."),
         cfg.IntOpt(
             "max_backlog",
             default=1_000_000,
             min=1,
-            help="Events that are kept, whatever max_age and max_count say, while the bus has not taken them.",
+            help="Events that are kept, whatever max_age, max_count and max_size_mib say, "
+            "while the bus or Nova has not taken them.",
         ),
+        cfg.IntOpt("max_backlog_mib", default=4096, min=1, help="The same limit as max_backlog, in MiB of payloads."),
         cfg.IntOpt(
             "max_streams",
             default=32,

@@ -68,12 +68,12 @@ def execute(statement: Any, parameters: Any = None) -> sa.CursorResult[Any]:
     return transaction(lambda: engine.open_connection().execute(statement, parameters))
 
 
-def query(statement: Any, parameters: Any = None) -> Sequence[sa.Row[Any]]:
+def query(statement: Any, parameters: Any = None) -> Sequence[sa.Row[*tuple[Any, ...]]]:
     """The rows of one statement that reads. Inside a transaction it sees that transaction's writes."""
     if engine.in_transaction():
         return engine.open_connection().execute(statement, parameters).all()
 
-    def attempt() -> Sequence[sa.Row[Any]]:
+    def attempt() -> Sequence[sa.Row[*tuple[Any, ...]]]:
         with engine.reading() as connection:
             return connection.execute(statement, parameters).all()
 

@@ -20,6 +20,7 @@ CONF.register_opts(notifier._notifier_opts, group="oslo_messaging_notifications"
 
 _EXCHANGE = "ironic"
 _DRIVERS = ("messagingv2", "log", "noop")
+# Events that the database would not take, on their way to the bus.
 _unstored: queue.Queue[Mapping[str, Any]] = queue.Queue(1000)
 
 
@@ -29,6 +30,7 @@ def drivers() -> set[str]:
 
 @cache
 def takes(priority: str) -> bool:
+    """Whether events of this priority are meant for the bus."""
     level = CONF.notification_level
     return bool(level and drivers()) and LEVELS.index(priority.lower()) >= LEVELS.index(level)
 

@@ -1,7 +1,7 @@
 """The committed events in one order, numbered without gaps."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple
@@ -27,12 +27,15 @@ class Commits:
 
     def __init__(self) -> None:
         self.count = 0
+        self.listeners: list[Callable[[], None]] = []
         self._changed = threading.Condition()
 
     def announce(self) -> None:
         with self._changed:
             self.count += 1
             self._changed.notify_all()
+        for listener in self.listeners:
+            listener()
 
     def wait(self, seen: int) -> None:
         with self._changed:

@@ -1,57 +1,87 @@
 """Keeping the outbox within bounds."""
 
 import logging
+from dataclasses import replace
+from functools import partial
 
 import sqlalchemy as sa
 
 from ironic_lite import clock, db
 from ironic_lite.conf import CONF
+from ironic_lite.db.job_leases import JobLease
 from ironic_lite.db.tables.outbox import outbox
-from ironic_lite.notifications import feed, relay
+from ironic_lite.notifications import consumers, feed, sizes
+from ironic_lite.notifications.consumers import Cursor
 
 LOG = logging.getLogger(__name__)
 
-_REMOVED_AT_ONCE = 1000
+# Seconds that an event may wait for a consumer before that is worth a warning.
 _USUAL_DELAY = 5
 
 
-def trim() -> None:
+def trim(lease: JobLease) -> None:
     """Remove the oldest events. The newest always stays, so that its number is not given again."""
-    limits, sequence = CONF.notifications, feed.sequence()
+    limits = CONF.notifications
     removed, newest = feed.bounds()
-    young = sa.select(sequence).where(sequence > removed, outbox.c.created_at > clock.after(-limits.max_age))
-    with db.reading() as connection:
-        first_young = connection.scalar(young.order_by(sequence).limit(1))
-    expired = max(newest - limits.max_count, min(first_young or newest, newest) - 1)
-    settled = _review_backlog(newest)
-    last = min(expired, max(settled, newest - limits.max_backlog))
-    for start in range(removed, last, _REMOVED_AT_ONCE):
-        end = min(start + _REMOVED_AT_ONCE, last)
-        if end > settled and (lost := _owed(max(start, relay.delivered()), end).waiting):
-            LOG.error("%s notifications up to number %s are dropped unsent: max_backlog is exceeded", lost, end)
-        with feed.autocommit() as connection:
-            connection.execute(outbox.delete().where(sequence <= end))
+    if not newest:
+        return
+    sizes.measure_new_events(lease, newest)
+    cursors = [_pass_unwanted_events(lease, cursor, newest) for cursor in consumers.cursors()]
+    active = [cursor for cursor in cursors if cursor.is_active]
+
+    # Each of these is the number up to which a rule lets events go.
+    expired = max(_last_too_old(newest), newest - limits.max_count, sizes.last_beyond(limits.max_size_mib * sizes.MIB))
+    taken_by_all = min((cursor.delivered for cursor in active), default=newest)
+    beyond_backlog = 0
+    if taken_by_all < expired:
+        beyond_backlog = max(newest - limits.max_backlog, sizes.last_beyond(limits.max_backlog_mib * sizes.MIB))
+    last = min(expired, max(taken_by_all, beyond_backlog), newest - 1)
+    if last <= removed:
+        return
+
+    for cursor in active:
+        if lost := consumers.count_owed(cursor, last):
+            LOG.error(
+                "%s notifications up to number %s are dropped unsent: "
+                "the consumer %s is behind by more than max_backlog or max_backlog_mib",
+                *(lost, last, cursor.consumer.name),
+            )
+    for segment in sizes.oldest_first():
+        lease.transaction(partial(_remove_up_to, min(segment.last_sequence, last)))
+        if segment.last_sequence >= last:
+            return
 
 
-def _owed(after: int, last: int) -> sa.Row:
+def _last_too_old(newest: int) -> int:
     sequence = feed.sequence()
-    query = sa.select(
-        sa.func.count().label("waiting"),
-        sa.func.min(sequence).label("first"),
-        sa.func.min(outbox.c.created_at).label("since"),
-    )
-    with db.reading() as connection:
-        return connection.execute(query.where(sequence > after, sequence <= last, outbox.c.for_bus)).one()
+    young = sa.select(sequence).where(sequence > 0, outbox.c.created_at > clock.after(-CONF.notifications.max_age))
+    rows = db.query(young.order_by(sequence).limit(1))
+    return int(rows[0][0]) - 1 if rows else newest
 
 
-def _review_backlog(newest: int) -> int:
-    """The number up to which the bus is owed nothing."""
-    delivered = relay.delivered()
-    backlog = _owed(delivered, newest)
-    if backlog.waiting and backlog.since < clock.after(-_USUAL_DELAY):
-        LOG.warning("%s notifications wait for the bus, the oldest since %s UTC", backlog.waiting, backlog.since)
-    settled = backlog.first - 1 if backlog.waiting else newest
-    if settled > delivered:
-        # Without a bus nobody else moves the mark, and each review would read the whole outbox.
-        relay.mark_delivered(settled)
-    return int(settled)
+def _pass_unwanted_events(lease: JobLease, cursor: Cursor, newest: int) -> Cursor:
+    """Move the cursor up to the first event that its consumer is owed, and warn if that has waited long.
+
+    A consumer stores its cursor only after a delivery, so without this a quiet one would hold events back.
+    """
+    reached = newest
+    if owed := consumers.first_owed(cursor, newest):
+        sequence, since = owed
+        reached = sequence - 1
+        if cursor.is_active and since < clock.after(-_USUAL_DELAY):
+            waiting = consumers.count_owed(cursor, newest)
+            LOG.warning(
+                "%s notifications wait for the %s consumer, the oldest since %s UTC",
+                waiting,
+                cursor.consumer.name,
+                since,
+            )
+    if reached <= cursor.delivered:
+        return cursor
+    lease.transaction(lambda: consumers.advance(cursor.consumer, reached))
+    return replace(cursor, delivered=reached)
+
+
+def _remove_up_to(last: int) -> None:
+    db.execute(outbox.delete().where(feed.sequence() <= last))
+    sizes.forget(last)

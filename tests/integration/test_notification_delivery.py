@@ -12,11 +12,13 @@ import sqlalchemy as sa
 from oslo_config import cfg
 
 from ironic_lite import clock
-from ironic_lite.db.tables.outbox import outbox, relay
+from ironic_lite.db.tables.jobs import job_leases
+from ironic_lite.db.tables.outbox import outbox
 from tests.peers import MariaDB, PostgreSQL, RabbitMQ
 from tests.service import Api, Service, eventually
 
 OUTAGE = 30
+BUS_HOLDER = sa.select(job_leases.c.holder).where(job_leases.c.name == "bus")
 
 
 @pytest.fixture(scope="module")
@@ -141,12 +143,12 @@ def test_a_cluster_outlives_its_relay_and_reports_a_lost_database(broker, tmp_pa
             api.api.post("/chassis", {})
         assert heard.matches(api.api) == heard, "two relays would send each event twice"
 
-        holder = conductors.pop(scalar(sa.select(relay.c.holder)))
+        holder = conductors.pop(scalar(BUS_HOLDER))
         holder.process.send_signal(signal.SIGSTOP)
         for _ in range(10):
             api.api.post("/chassis", {})
         assert len(heard.matches(api.api)) == 40
-        assert [scalar(sa.select(relay.c.holder))] == list(conductors)
+        assert [scalar(BUS_HOLDER)] == list(conductors)
         holder.kill()
 
         with ThreadPoolExecutor() as pool, database.connect() as blocker:

@@ -17,8 +17,7 @@ from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Route
 from ironic_lite.db import conductors
 from ironic_lite.db.tables.nodes import nodes
-from ironic_lite.db.tables.outbox import outbox, relay
-from ironic_lite.notifications import feed
+from ironic_lite.notifications import consumers
 from ironic_lite.rpc import client
 from ironic_lite.rpc.ring import Ring
 
@@ -39,18 +38,22 @@ class _Cluster(Collector):
 
 def _of_database() -> Iterator[Metric]:
     kinds = (nodes.c.provision_state, nodes.c.maintenance)
-    sequence = feed.sequence()
-    undelivered = sequence.is_(None) | (sequence > sa.select(relay.c.delivered).scalar_subquery())
     with db.reading() as connection:
         counts = connection.execute(sa.select(*kinds, sa.func.count()).group_by(*kinds)).all()
-        backlog = connection.execute(sa.select(sa.func.count()).where(undelivered, outbox.c.for_bus)).scalar_one()
     by_state = GaugeMetricFamily("ironic_lite_nodes", "Nodes by provision state.", labels=["state"])
     for state in states.MACHINE.states:
         by_state.add_metric([state], sum(count for found, _, count in counts if found == state))
     yield by_state
     in_maintenance = sum(count for _, maintenance, count in counts if maintenance)
     yield GaugeMetricFamily("ironic_lite_nodes_in_maintenance", "Nodes in maintenance.", in_maintenance)
-    yield GaugeMetricFamily("ironic_lite_outbox_backlog", "Notifications that the bus has not taken.", backlog)
+    backlogs = consumers.backlogs()
+    yield GaugeMetricFamily("ironic_lite_outbox_backlog", "Notifications that the bus has not taken.", backlogs["bus"])
+    by_consumer = GaugeMetricFamily(
+        "ironic_lite_consumer_backlog", "Events that a consumer of the outbox has not taken.", labels=["consumer"]
+    )
+    for name, backlog in backlogs.items():
+        by_consumer.add_metric([name], backlog)
+    yield by_consumer
 
 
 def _of_conductors() -> Iterator[Metric]:

@@ -2,15 +2,14 @@
 
 import logging
 import threading
-from datetime import datetime
+import time
 from typing import Any
 
-import sqlalchemy as sa
-from futurist import periodics
 from oslo_context.context import RequestContext
 
-from ironic_lite import clock, db, errors, images
+from ironic_lite import db, errors, images
 from ironic_lite.conductor.endpoints.base import Part, rpc
+from ironic_lite.conductor.jobs import precache_outcomes
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
 from ironic_lite.objects.aggregates import CACHED, DOWNLOADING, FAILED, PrecachedImage, PrecacheRequest
@@ -18,8 +17,9 @@ from ironic_lite.objects.aggregates import CACHED, DOWNLOADING, FAILED, Precache
 LOG = logging.getLogger(__name__)
 
 _PROGRESS_INTERVAL = 0.5
-_KEEP_SUPERSEDED = 3600
-_KEEP_FAILED = 7 * 24 * 3600
+# Requests that this host downloads for at a time. The images of further ones stay queued.
+_MAX_WORKERS = 16
+_PAUSE_WHEN_BUSY = 1.0
 
 
 class PrecacheHost(Part):
@@ -28,30 +28,37 @@ class PrecacheHost(Part):
         self._lock = threading.Lock()
         self._workers: dict[str, threading.Thread] = {}
 
-    def start(self) -> None:
-        threading.Thread(target=self._keep_checking, name="precache-expiry", daemon=True).start()
-
     @rpc
     def cache_images(self, request_id: str, fence: int, wait: float) -> None:
         """Work on this host's part of a request, and answer when it is done or after `wait` seconds."""
         with self._lock:
             self._workers = {key: worker for key, worker in self._workers.items() if worker.is_alive()}
-            with db.writing():
-                request = PrecacheRequest.held(request_id, fence)
-                rows = PrecachedImage.unfinished(request_id=request_id, host=CONF.host)
+            if request_id in self._workers or len(self._workers) < _MAX_WORKERS:
+                request, rows = db.transaction(lambda: self._begin(request_id, fence))
                 if not rows:
                     return
-                if not self._interfaces():
-                    raise errors.Unsupported(f"No deploy interface of conductor {CONF.host} can cache images.")
-                # Under the request's lock, so that whoever takes it over knows that this host has begun.
-                _record(rows[0], status=DOWNLOADING)
-            if request_id not in self._workers:
-                self._workers[request_id] = threading.Thread(
-                    target=self._work, args=(request, rows), name="precache-host", daemon=True
-                )
-                self._workers[request_id].start()
-            worker = self._workers[request_id]
-        worker.join(wait)
+                if request_id not in self._workers:
+                    self._workers[request_id] = threading.Thread(
+                        target=self._work, args=(request, rows), name="precache-host", daemon=True
+                    )
+                    self._workers[request_id].start()
+            worker = self._workers.get(request_id)
+        if worker:
+            worker.join(wait)
+        else:
+            # The caller asks again as soon as it has the answer.
+            time.sleep(min(wait, _PAUSE_WHEN_BUSY))
+
+    def _begin(self, request_id: str, fence: int) -> tuple[PrecacheRequest, list[PrecachedImage]]:
+        """The request, and its images that this host has yet to download."""
+        request = PrecacheRequest.held(request_id, fence)
+        rows = PrecachedImage.unfinished(request_id=request_id, host=CONF.host)
+        if rows:
+            if not self._interfaces():
+                raise errors.Unsupported(f"No deploy interface of conductor {CONF.host} can cache images.")
+            # Under the request's lock, so that whoever takes it over knows that this host has begun.
+            _record(rows[0], status=DOWNLOADING)
+        return request, rows
 
     def _interfaces(self) -> list[Any]:
         enabled = self.drivers.singletons.values()
@@ -84,48 +91,24 @@ class PrecacheHost(Part):
             LOG.exception("Pre-caching of image %s failed", source)
             return {"status": FAILED, "bytes_done": 0, "error": "An internal error. See the conductor's log."}
         # It may have pushed others out.
-        _check_copies()
+        precache_outcomes.refresh_expiry()
         sizes = {"bytes_done": image.size, "bytes_total": image.size}
-        return {"status": CACHED, "digest": image.digest, "expires_at": _expiry(image.digest), **sizes}
-
-    def _keep_checking(self) -> None:
-        while not self.scheduler.stopping.is_set():
-            try:
-                _check_copies()
-            except Exception as error:
-                LOG.warning("The status of pre-cached images could not be brought up to date: %s", error)
-            self.scheduler.stopping.wait(CONF.conductor.heartbeat_interval)
-
-    @periodics.periodic(spacing=600, run_immediately=True)
-    def forget_old_outcomes(self) -> None:
-        """Of every host, since one that is gone for good cannot."""
-        table = PrecachedImage.table
-        ended = table.c.request_id.not_in(sa.select(PrecacheRequest.table.c.request_id))
-        old = PrecachedImage.find(ended, table.c.updated_at < clock.after(-_KEEP_SUPERSEDED))
-        newest = {(row.host, row.fingerprint): row for row in old}
-        for row in old:
-            stale = (row.expires_at or row.updated_at or row.created_at) < clock.after(-_KEEP_FAILED)
-            if stale or newest[row.host, row.fingerprint] is not row:
-                row.delete()
+        return {
+            "status": CACHED,
+            "digest": image.digest,
+            "expires_at": precache_outcomes.expiry_of(image.digest),
+            **sizes,
+        }
 
 
 def _record(row: PrecachedImage, **changes: Any) -> bool:
     """False if the row already has its outcome, as when the request has given up on this host."""
-    with db.writing():
+
+    def record() -> bool:
         for current in PrecachedImage.unfinished(id=row.id, lock=True):
             current.update(changes)
             current.save()
             return True
-    return False
+        return False
 
-
-def _expiry(digest: str) -> datetime | None:
-    moment = images.shared_cache().expires_at(digest)
-    return moment.replace(tzinfo=None) if moment else None
-
-
-def _check_copies() -> None:
-    """Deployments prolong a copy's life, and eviction ends it."""
-    for row in PrecachedImage.find(host=CONF.host, status=CACHED):
-        row.expires_at = _expiry(row.digest or "")
-        row.save()
+    return db.transaction(record)

@@ -1,16 +1,16 @@
 """Reads every node's power state now and then. It takes no lease, so it never holds up a request."""
 
 import logging
+import threading
 from collections import Counter
 from collections.abc import Iterator
 
 import futurist
 import sqlalchemy as sa
-from futurist import periodics
 
 from ironic_lite import db, errors, notifications, states
 from ironic_lite.conductor import power_requests
-from ironic_lite.conductor.endpoints.base import Part
+from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
 from ironic_lite.db.tables.nodes import nodes
@@ -23,17 +23,28 @@ _FAULT = "power failure"
 _PAGE = 2000
 
 
-class PowerSync(Part):
-    def start(self) -> None:
+class PowerSync:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
+        self.leases = scheduler.leases
+        # Failed readings in a row, by node.
         self._failures: Counter[str] = Counter()
-        if interval := CONF.conductor.sync_power_state_interval:
-            self.sweep = periodics.periodic(spacing=interval)(lambda: self._sweep())
 
-    def _sweep(self) -> None:
-        for page in self._pages():
-            with futurist.ThreadPoolExecutor(min(CONF.conductor.sync_power_state_workers, len(page))) as pool:
+    def sweep(self) -> None:
+        """Read the nodes in this conductor's share of the hash ring."""
+        workers = CONF.conductor.sync_power_state_workers
+        # A node is submitted only when a thread is free, so that the pool's queue stays empty.
+        free_workers = threading.Semaphore(workers)
+        not_swept = set(self._failures)
+        with futurist.ThreadPoolExecutor(workers) as pool:
+            for page in self._pages():
+                not_swept.difference_update(page)
                 for node_uuid in page:
-                    pool.submit(self._sync, node_uuid)
+                    free_workers.acquire()
+                    pool.submit(self._sync, node_uuid).add_done_callback(lambda _: free_workers.release())
+        # These nodes have been deleted, are busy, or have passed to another conductor.
+        for node_uuid in not_swept:
+            del self._failures[node_uuid]
 
     def _pages(self) -> Iterator[list[str]]:
         query = sa.select(nodes.c.id, nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group).where(
@@ -44,8 +55,7 @@ class PowerSync(Part):
         )
         last = 0
         while not self.scheduler.stopping.is_set():
-            with db.reading() as connection:
-                rows = connection.execute(query.order_by(nodes.c.id).limit(_PAGE), {"after": last}).all()
+            rows = db.query(query.order_by(nodes.c.id).limit(_PAGE), {"after": last})
             if not rows:
                 return
             last = rows[-1].id

@@ -4,16 +4,16 @@ import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import partial
 
+import sqlalchemy as sa
 from oslo_context.context import RequestContext
 from oslo_utils import versionutils
 
 from ironic_lite import db, errors, images, notifications
-from ironic_lite.conductor.endpoints.base import Part, rpc
-from ironic_lite.conductor.scheduler import Scheduler
+from ironic_lite.conductor.jobs.runner import ConductorJob
 from ironic_lite.conf import CONF
-from ironic_lite.db import conductors
+from ironic_lite.db import conductors, job_leases
 from ironic_lite.objects.aggregates import (
     CACHED,
     FAILED,
@@ -25,81 +25,61 @@ from ironic_lite.objects.aggregates import (
     PrecacheRequest,
 )
 from ironic_lite.rpc import client
-from ironic_lite.rpc.ring import Ring
 
 LOG = logging.getLogger(__name__)
 
-_PROBES_AT_ONCE = 16
+# Further requests stay in the database until this conductor, or another, has room.
+MAX_RUNNING_REQUESTS = 8
 # A host that falls silent during a request gets this many heartbeat time-outs to restart.
-_PATIENCE = 2
+_TIMEOUTS_TO_RESTART = 2
 
 
-class Precaching(Part):
-    def __init__(self, scheduler: Scheduler) -> None:
-        super().__init__(scheduler)
-        self._look = threading.Event()
+class PrecacheRequests:
+    """Takes up the stored requests that no living conductor runs.
+
+    Every conductor does this, and each request has a lease of its own, in its `runner` and `fence`.
+    """
+
+    def __init__(self, stopping: threading.Event) -> None:
+        self.job = ConductorJob("precache_requests", CONF.conductor.heartbeat_interval, self._take_up)
+        self._stopping = stopping
         self._running: set[str] = set()
 
-    def start(self) -> None:
-        threading.Thread(target=self._watch, name="precache", daemon=True).start()
-
-    @rpc
-    def check_images(self, wanted: list[dict[str, str]]) -> None:
-        sources = [images.Source(image["id"], image.get("checksum")) for image in wanted]
-        for source in sources:
-            try:
-                source.validate(require_checksum=True)
-            except errors.Invalid as error:
-                raise errors.Invalid(str(error) if str(source) in str(error) else f"Image {source}: {error}") from None
-        pool = ThreadPoolExecutor(_PROBES_AT_ONCE, "probe")
-        try:
-            list(pool.map(images.shared_cache().probe, sources))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-
-    @rpc
-    def start_precaching(self) -> None:
-        self._look.set()
-
-    def _watch(self) -> None:
-        while not self.scheduler.stopping.is_set():
-            self._look.clear()
-            try:
-                for stored in PrecacheRequest.find():
-                    if self._is_free(stored) and (request := self._take(stored.request_id)):
-                        self._running.add(request.uuid)
-                        threading.Thread(target=self._run, args=(request,), name="precache", daemon=True).start()
-            except Exception as error:
-                LOG.warning("Pre-caching requests could not be taken up: %s", error)
-            self._look.wait(CONF.conductor.heartbeat_interval)
-
-    def _is_free(self, request: PrecacheRequest) -> bool:
-        if request.uuid in self._running:
-            return False
-        alive = Ring().alive
-        return CONF.host in alive and (request.runner == CONF.host or request.runner not in alive)
-
-    def _take(self, request_id: str) -> PrecacheRequest | None:
-        with db.writing():
-            # By the same index as every other lock on it, or InnoDB could deadlock.
-            for request in PrecacheRequest.find(request_id=request_id, lock=True):
-                if self._is_free(request):
-                    if request.runner is None:
-                        _notify(request, "start")
-                    request.update({"runner": CONF.host, "fence": request.fence + 1})
-                    request.save()
-                    return request
-        return None
+    def _take_up(self) -> None:
+        running = list(self._running)
+        columns = PrecacheRequest.table.c
+        waiting = sa.select(columns.request_id).where(
+            job_leases.can_be_taken(columns.runner), columns.request_id.not_in(running)
+        )
+        for (request_id,) in db.query(waiting.order_by(columns.id).limit(MAX_RUNNING_REQUESTS - len(running))):
+            if not self._stopping.is_set() and (request := db.transaction(partial(_take, request_id))):
+                self._running.add(request_id)
+                threading.Thread(target=self._run, args=(request,), name="precache", daemon=True).start()
 
     def _run(self, request: PrecacheRequest) -> None:
         try:
-            _Run(request, self.scheduler.stopping).carry_out()
+            _Run(request, self._stopping).carry_out()
         except errors.LeaseLost as error:
             LOG.warning("%s", error)
         except Exception:
             LOG.exception("The pre-caching request %s was interrupted, and will be taken up again", request.request_id)
+            # No early wake-up, or a request that always fails would be tried without a pause.
+            return
         finally:
-            self._running.discard(request.uuid)
+            self._running.discard(request.request_id)
+        self.job.wake()
+
+
+def _take(request_id: str) -> PrecacheRequest | None:
+    # By the same index as every other lock on it, or InnoDB could deadlock.
+    for request in PrecacheRequest.find(request_id=request_id, lock=True):
+        if PrecacheRequest.find(job_leases.can_be_taken(PrecacheRequest.table.c.runner), request_id=request_id):
+            if request.runner is None:
+                _notify(request, "start")
+            request.runner, request.fence = CONF.host, request.fence + 1
+            request.save()
+            return request
+    return None
 
 
 class _Run:
@@ -107,9 +87,8 @@ class _Run:
 
     def __init__(self, request: PrecacheRequest, stopping: threading.Event) -> None:
         self._request = request
-        self._claim: dict[str, Any] = {"request_id": request.request_id, "fence": request.fence}
         self._stopping = stopping
-        self._broken = threading.Event()
+        self._interrupted = threading.Event()
 
     def carry_out(self) -> None:
         request = self._request
@@ -121,42 +100,47 @@ class _Run:
             key=lambda host: (host not in started, groups.get(host, ""), host),
         )
         with ThreadPoolExecutor(CONF.image_cache.precache_concurrency, "precache") as pool:
-            list(pool.map(self._serve, hosts))
-        with db.writing():
-            request = PrecacheRequest.held(**self._claim)
-            if len(request.hosts_done) == len(request.hosts):
-                _notify(request, "end")
-                request.delete()
+            list(pool.map(self._run_host, hosts))
+        db.transaction(self._end_if_done)
 
-    def _serve(self, host: str) -> None:
+    def _lock_request(self) -> PrecacheRequest:
+        return PrecacheRequest.held(self._request.request_id, self._request.fence)
+
+    def _end_if_done(self) -> None:
+        request = self._lock_request()
+        if len(request.hosts_done) == len(request.hosts):
+            _notify(request, "end")
+            request.delete()
+
+    def _run_host(self, host: str) -> None:
         RequestContext(request_id=self._request.request_id)
         try:
-            self._see_through(host)
+            self._follow_host(host)
         except Exception:
             # The host may still be downloading, so no other may take its place.
-            self._broken.set()
+            self._interrupted.set()
             raise
 
-    def _see_through(self, host: str) -> None:
+    def _follow_host(self, host: str) -> None:
         timeout = CONF.conductor.heartbeat_timeout
         heard_at, pause = time.monotonic(), 0.05
-        while not (self._stopping.is_set() or self._broken.is_set()):
+        while not (self._stopping.is_set() or self._interrupted.is_set()):
             if not PrecachedImage.unfinished(request_id=self._request.request_id, host=host):
-                return self._report(host)
+                return self._finish_host(host)
             conductor = next((known for known in conductors.everyone() if known.hostname == host), None)
             if conductor is None or conductor.alive_until < self._request.created_at:
-                return self._report(host, FAILED, f"Conductor {host} is down.")
+                return self._finish_host(host, FAILED, f"Conductor {host} is down.")
             if not versionutils.is_compatible(RPC_VERSION, conductor.rpc_version):
                 reason = f"Conductor {host} speaks RPC {conductor.rpc_version}, and pre-caching needs {RPC_VERSION}."
-                return self._report(host, UNSUPPORTED, reason)
+                return self._finish_host(host, UNSUPPORTED, reason)
             try:
                 if conductor.alive and self._call(conductor, timeout):
                     heard_at, pause = time.monotonic(), 0.05
                     continue
             except errors.Unsupported as error:
-                return self._report(host, UNSUPPORTED, str(error))
-            if time.monotonic() - heard_at > _PATIENCE * timeout:
-                return self._report(host, FAILED, f"Conductor {host} is down, or does not answer.")
+                return self._finish_host(host, UNSUPPORTED, str(error))
+            if time.monotonic() - heard_at > _TIMEOUTS_TO_RESTART * timeout:
+                return self._finish_host(host, FAILED, f"Conductor {host} is down, or does not answer.")
             self._stopping.wait(pause := min(pause * 2, 2))
         return None
 
@@ -164,7 +148,13 @@ class _Run:
         """Whether the host answered. One call for the whole download could not tell a slow host from a dead one."""
         try:
             client.call(
-                conductor, "cache_images", version=RPC_VERSION, rpc_timeout=timeout, wait=timeout / 2, **self._claim
+                conductor,
+                "cache_images",
+                version=RPC_VERSION,
+                rpc_timeout=timeout,
+                request_id=self._request.request_id,
+                fence=self._request.fence,
+                wait=timeout / 2,
             )
         except (errors.LeaseLost, errors.Unsupported):
             raise
@@ -173,24 +163,32 @@ class _Run:
             return False
         return True
 
-    def _report(self, host: str, status: str | None = None, reason: str | None = None) -> None:
+    def _finish_host(self, host: str, status: str | None = None, reason: str | None = None) -> None:
         """Close the host's part; with a status, give up on what it has not finished."""
-        with db.writing():
-            request = PrecacheRequest.held(**self._claim)
+
+        def finish() -> None:
+            request = self._lock_request()
+            if host in request.hosts_done:
+                return
             for row in PrecachedImage.unfinished(request_id=request.request_id, host=host, lock=True):
                 row.update({"status": status, "error": reason, "bytes_done": 0})
                 row.save()
             request.hosts_done.append(host)
             request.save()
             _notify(request, "progress", host)
+
+        db.transaction(finish)
         if reason:
             LOG.warning("Pre-caching skips a host: %s", reason)
 
 
 def _notify(request: PrecacheRequest, status: str, host: str | None = None) -> None:
     RequestContext(request_id=request.request_id)
-    rows = PrecachedImage.find(request_id=request.request_id)
-    outcomes = [row for row in rows if row.host == host or status == "end"]
+    outcomes = []
+    if host:
+        outcomes = PrecachedImage.find(request_id=request.request_id, host=host)
+    elif status == "end":
+        outcomes = PrecachedImage.find(request_id=request.request_id)
     failed = {row.fingerprint: row.image for row in outcomes if row.status != CACHED}
     cached = {row.fingerprint: row.image for row in outcomes if row.fingerprint not in failed}
     [aggregate] = Aggregate.find(uuid=request.aggregate["uuid"]) or [Aggregate.new(**request.aggregate)]

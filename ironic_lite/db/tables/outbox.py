@@ -23,7 +23,24 @@ outbox = table(
     sqlite_autoincrement=True,
 )
 
-# One row: the conductor that sends events to the bus, and the sequence number up to which none is owed.
+consumers = table(
+    "outbox_consumers",
+    Column("name", sa.String(64), primary_key=True),
+    # The consumer's cursor: it is owed no event up to this sequence number.
+    Column("delivered", COUNTER, nullable=False),
+    # Events are kept for the consumer until this time. NULL means always.
+    Column("active_until", TIME),
+)
+
+# The size of the outbox, in segments of consecutive events, so that each payload is measured only once.
+segments = table(
+    "outbox_segments",
+    Column("first_sequence", COUNTER, primary_key=True, autoincrement=False),
+    Column("last_sequence", COUNTER, nullable=False),
+    Column("payload_bytes", COUNTER, nullable=False),
+)
+
+# One row, with a copy of the bus's cursor. Only API processes of the previous release read it, for a metric.
 relay = table(
     "outbox_relay",
     Column("id", sa.Integer(), primary_key=True, autoincrement=False),

@@ -1,0 +1,30 @@
+"""The list of background jobs."""
+
+from ironic_lite.conductor.jobs import bus, housekeeping, nova, precache_outcomes
+from ironic_lite.conductor.jobs.delivery import delivery_job
+from ironic_lite.conductor.jobs.power_sync import PowerSync
+from ironic_lite.conductor.jobs.precache import PrecacheRequests
+from ironic_lite.conductor.jobs.runner import ClusterJob, ConductorJob, Job
+from ironic_lite.conductor.scheduler import Scheduler
+from ironic_lite.conf import CONF
+from ironic_lite.notifications import consumers, retention
+
+
+def all_jobs(scheduler: Scheduler, precache: PrecacheRequests) -> list[Job]:
+    """The jobs that this conductor is configured to run. A cluster job's name is stored, so keep it as it is."""
+    jobs = [
+        precache.job,
+        ConductorJob("precache_expiry", CONF.conductor.heartbeat_interval, precache_outcomes.refresh_expiry),
+        ConductorJob("image_eviction", 60, housekeeping.evict_images, run_at_start=False),
+        ClusterJob("outbox_retention", 30, retention.trim),
+        ClusterJob("history_retention", 60, housekeeping.HistoryRetention().trim),
+        ClusterJob("precache_retention", 600, precache_outcomes.trim),
+        ClusterJob("conductor_retention", 3600, housekeeping.forget_conductors),
+    ]
+    if interval := CONF.conductor.sync_power_state_interval:
+        jobs.append(ConductorJob("power_sync", interval, PowerSync(scheduler).sweep, run_at_start=False))
+    if bus.is_enabled():
+        jobs.append(delivery_job(consumers.BUS, bus.deliver, min_interval=0.02, max_backoff=2))
+    if nova.is_enabled():
+        jobs.append(delivery_job(consumers.NOVA, nova.deliver, min_interval=0.1, max_backoff=10))
+    return jobs
