@@ -7,13 +7,14 @@ import sqlalchemy as sa
 
 from ironic_lite import errors
 from ironic_lite.db import columns, engine
-from ironic_lite.db.tables import aggregates, conductors, inspection_rules, networking, nodes, outbox, resources
+from ironic_lite.db.tables import aggregates, conductors, inspection_rules, jobs, networking, nodes, outbox, resources
 
 # Importing a module adds its tables to `columns.metadata`.
 TABLE_MODULES = (
     aggregates,
     conductors,
     inspection_rules,
+    jobs,
     networking,
     nodes,
     outbox,
