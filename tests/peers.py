@@ -131,7 +131,9 @@ class RabbitMQ(Peer):
         return f"rabbit://guest:guest@127.0.0.1:{self.port}/"
 
     def prepare(self):
-        (self.directory / "rabbitmq.conf").write_text(f"listeners.tcp.1 = 127.0.0.1:{self.port}\n")
+        # The size is RabbitMQ 4's default.
+        settings = f"listeners.tcp.1 = 127.0.0.1:{self.port}\nmax_message_size = {16 * 2**20}\n"
+        (self.directory / "rabbitmq.conf").write_text(settings)
         (self.directory / "plugins").write_text("[].\n")
         files = {
             "CONF_ENV_FILE": "env.conf",

@@ -7,7 +7,17 @@ import sqlalchemy as sa
 
 from ironic_lite import errors
 from ironic_lite.db import columns, engine
-from ironic_lite.db.tables import aggregates, conductors, inspection_rules, jobs, networking, nodes, outbox, resources
+from ironic_lite.db.tables import (
+    aggregates,
+    conductors,
+    inspection_rules,
+    jobs,
+    networking,
+    nodes,
+    outbox,
+    resources,
+    rpc_values,
+)
 
 # Importing a module adds its tables to `columns.metadata`.
 TABLE_MODULES = (
@@ -19,6 +29,7 @@ TABLE_MODULES = (
     nodes,
     outbox,
     resources,
+    rpc_values,
 )
 _MIGRATIONS = Path(__file__).parent / "migrations"
 

@@ -10,6 +10,7 @@ from oslo_context.context import RequestContext
 from ironic_lite import errors
 from ironic_lite.conf import CONF
 from ironic_lite.db.engine import OutcomeUnknown
+from ironic_lite.rpc import large_values
 
 TOPIC = "ironic_lite.conductor"
 # 1.0: the first methods
@@ -61,6 +62,20 @@ class Call(RequestContext):
 
 class Serializer(messaging.NoOpSerializer):
     """Sends who asked and the request's id; never the caller's token."""
+
+    def serialize_entity(self, ctxt: Any, entity: Any) -> Any:
+        # During a rolling upgrade, the other end may not know stored values yet.
+        return entity if is_in_process() or CONF.pin_release_version else large_values.for_message(entity)
+
+    def deserialize_entity(self, ctxt: Any, entity: Any) -> Any:
+        if is_in_process():
+            return entity
+        began = time.monotonic()
+        value = large_values.from_message(entity)
+        if isinstance(ctxt, Call) and ctxt.begin_by is not None:
+            # Reading a stored value is part of the work, and not of the wait for it.
+            ctxt.begin_by += time.monotonic() - began
+        return value
 
     def serialize_context(self, ctxt: RequestContext | None) -> dict[str, Any]:
         deadline = {} if is_in_process() else {"begin_by": time.time() + LONGEST_SILENCE}

@@ -8,6 +8,7 @@ from ironic_lite.conductor.jobs.runner import ClusterJob, ConductorJob, Job
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
 from ironic_lite.notifications import consumers, retention
+from ironic_lite.rpc import large_values
 
 
 def all_jobs(scheduler: Scheduler, precache: PrecacheRequests) -> list[Job]:
@@ -16,6 +17,7 @@ def all_jobs(scheduler: Scheduler, precache: PrecacheRequests) -> list[Job]:
         precache.job,
         ConductorJob("precache_expiry", CONF.conductor.heartbeat_interval, precache_outcomes.refresh_expiry),
         ConductorJob("image_eviction", 60, housekeeping.evict_images, run_at_start=False),
+        ConductorJob("rpc_value_retention", 600, large_values.remove_unread),
         ClusterJob("outbox_retention", 30, retention.trim),
         ClusterJob("history_retention", 60, housekeeping.HistoryRetention().trim),
         ClusterJob("precache_retention", 600, precache_outcomes.trim),
