@@ -101,5 +101,11 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             default="$state_path/agent-logs",
             help="Directory for the ramdisk's logs.",
         ),
+        cfg.IntOpt(
+            "deploy_logs_max_size_mib",
+            default=1024,
+            min=1,
+            help="Size of the ramdisk's logs, on one conductor, above which the oldest are removed.",
+        ),
     ],
 }
