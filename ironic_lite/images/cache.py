@@ -27,6 +27,8 @@ LOG = logging.getLogger(__name__)
 
 RESOLVERS = 16
 LONGEST_REUSE = 60
+# Different images that are asked for at one time. It also bounds the queues of both pools.
+MOST_REQUESTS = 10_000
 
 
 @dataclass
@@ -142,9 +144,17 @@ class Cache:
             download = self._downloads.get((source, disk))
             if not download or not download._is_current():
                 download = Download(source, disk, self._clock)
-                self._resolvers.submit(self._resolve, download)
-                self._downloads[source, disk] = download
+                if len(self._downloads) >= MOST_REQUESTS:
+                    self._forget_stale()
+                if len(self._downloads) >= MOST_REQUESTS:
+                    download._fail(errors.ImageError(f"The conductor is busy with {MOST_REQUESTS} other images."))
+                else:
+                    self._resolvers.submit(self._resolve, download)
+                    self._downloads[source, disk] = download
             return download
+
+    def _forget_stale(self) -> None:
+        self._downloads = {key: each for key, each in self._downloads.items() if each._is_current()}
 
     def probe(self, source: Source) -> None:
         """Check with the origin that the image exists and is accessible, without downloading it."""
@@ -183,7 +193,7 @@ class Cache:
 
     def evict(self) -> None:
         with self._lock:
-            self._downloads = {key: each for key, each in self._downloads.items() if each._is_current()}
+            self._forget_stale()
         self._store.evict()
 
     def close(self) -> None:

@@ -1,6 +1,8 @@
 """From a source to the exact content that it stands for now, and whether the asker may have it."""
 
+import threading
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -16,7 +18,12 @@ from ironic_lite.images.transfer import check_size
 
 MAX_SUMS_SIZE = 4 * MIB
 
-_partition_images: dict[str, bool] = {}
+# More than the cache has requests at one time, so that an image is known for as long as its result is reused.
+MOST_GLANCE_IMAGES = 20_000
+
+# The most recently resolved is last.
+_partition_images: OrderedDict[str, bool] = OrderedDict()
+_partition_images_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ def resolve(source: Source, store: Store) -> Wanted:
 
         facts = GlanceFacts(**ask("facts", lambda timeout: asdict(origin.describe(timeout))))
         _authorise(source, facts)
-        _partition_images[source.glance_id] = facts.partition
+        _remember_type(source.glance_id, facts.partition)
         expected += [checksums.parse(facts.checksum)] if facts.checksum else []
     if url := source.sums_url:
         key = fingerprint(f"{url} {checksums.algorithm_named(source.algorithm)}")
@@ -72,6 +79,14 @@ def resolve(source: Source, store: Store) -> Wanted:
         except Unreachable:
             return Wanted(origin, expected, facts, any_copy=True)
     return Wanted(origin, expected, facts, any_copy=bool(source.glance_id))
+
+
+def _remember_type(glance_id: str, is_partition: bool) -> None:
+    with _partition_images_lock:
+        _partition_images[glance_id] = is_partition
+        _partition_images.move_to_end(glance_id)
+        if len(_partition_images) > MOST_GLANCE_IMAGES:
+            _partition_images.popitem(last=False)
 
 
 def is_partition_image(glance_id: str) -> bool:

@@ -27,6 +27,9 @@ from ironic_lite.conf import CONF
 MIB = 1024 * 1024
 # Time for whoever was just handed an image to read it or take a grant.
 HANDOVER_SECONDS = 300
+# A signed URL differs each time, so one image can gather any number of locations and of sums files.
+MOST_RECORDS = 10_000
+MOST_ANSWERS = 32
 _TOKEN = re.compile(r"(([0-9a-f]{64})-([0-9]{1,12}))-([0-9a-f]{32})")
 
 
@@ -110,7 +113,11 @@ class Store:
         with self._lock:
             record = self.recall(location)
             if record.get(key) != value:
-                self._write(self._record(location), json.dumps(record | {key: value}))
+                record.pop(key, None)
+                record[key] = value
+                for oldest in [name for name in record if name not in ("copies", "facts")][:-MOST_ANSWERS]:
+                    del record[oldest]
+                self._write(self._record(location), json.dumps(record))
 
     def copies(self, location: str) -> list[dict[str, Any]]:
         """Newest first. Blobs are found by location, never by digest: knowing a digest proves no access."""
@@ -143,11 +150,15 @@ class Store:
                     excess -= sizes[digest]
                     for kind in ("blobs", "used", "held"):
                         (self._root / kind / digest).unlink(missing_ok=True)
-            # A record without copies may belong to a download that is still running.
-            oldest = now - 2 * CONF.image_cache.download_timeout
-            for path in (self._root / "records").iterdir():
-                if path.stat().st_mtime < oldest and not self._live(self._read(path)):
-                    path.unlink()
+            self._evict_records(now)
+
+    def _evict_records(self, now: float) -> None:
+        # A record without copies may belong to a download that is still running.
+        oldest = now - 2 * CONF.image_cache.download_timeout
+        records = sorted(((path.stat().st_mtime, path) for path in (self._root / "records").iterdir()), reverse=True)
+        for newer, (written_at, path) in enumerate(records):
+            if newer >= MOST_RECORDS or (written_at < oldest and not self._live(self._read(path))):
+                path.unlink()
 
     def _live(self, record: dict[str, Any]) -> list[dict[str, Any]]:
         return [copy for copy in record.get("copies", ()) if self.blob(copy["sha256"]).exists()]

@@ -11,7 +11,7 @@ import pytest
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
-from ironic_lite.images import Cache, Source, shared_cache
+from ironic_lite.images import Cache, Source, cache, shared_cache, store
 from tests.origin import Origin
 
 MIB = 1024 * 1024
@@ -273,3 +273,28 @@ def test_closing_ends_a_download_and_leaves_nothing(site):
     with pytest.raises(errors.ImageError, match="stopping"):
         download.wait(60)
     assert not site.files()
+
+
+def test_requests_beyond_the_limit_fail_until_others_are_over(site, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_REQUESTS", 1)
+    first, second = (Source(site.origin.add(name, DATA), SHA256) for name in ("first", "second"))
+    site.get(first)
+    with pytest.raises(errors.ImageError, match="busy"):
+        site.cache.request(second, disk=True).wait(60)
+    assert site.read(second) == DATA
+
+
+def test_what_is_remembered_of_locations_is_limited(site, monkeypatch):
+    monkeypatch.setattr(store, "MOST_RECORDS", 2)
+    url = site.origin.add("os", DATA)
+    for signature in range(4):
+        site.get(Source(f"{url}?signature={signature}", SHA256))
+    site.cache.evict()
+    assert len(list((site.directory / "cache/records").iterdir())) == 2
+
+    records = store.Store(site.directory / "other", time.time)
+    keys = ["copies", *map(str, range(store.MOST_ANSWERS + 1))]
+    for key in keys:
+        records.remember(url, key, [key])
+    assert list(records.recall(url)) == ["copies", *keys[2:]]
+    records.close()
