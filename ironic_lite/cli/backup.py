@@ -1,10 +1,12 @@
 """ironic-lite backup: a consistent copy of the embedded database, also while the service runs."""
 
 import os
+import signal
 import sqlite3
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from typing import NoReturn
 
 import sqlalchemy as sa
 from oslo_config import cfg
@@ -22,15 +24,25 @@ def copy(database: Path, target: Path) -> None:
         raise errors.Invalid(f"{target} exists already. Name a new file.")
     if not target.parent.is_dir():
         raise errors.Invalid(f"There is no directory {target.parent}.")
-    with tempfile.NamedTemporaryFile(dir=target.parent, prefix=f".{target.name}.") as partial:
+    # A directory of its own, because SQLite puts a journal beside the copy, and leaves it there after a failure.
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as directory:
+        partial = Path(directory) / "copy"
+        partial.touch(mode=0o600)
         try:
             with closing(sqlite3.connect(database, timeout=30)) as source:
+                # Signals are handled only while Python code runs.
+                source.set_progress_handler(lambda: 0, 100_000)
                 # It reads one snapshot, and holds up no writer.
-                source.execute("VACUUM INTO ?", (partial.name,))
+                source.execute("VACUUM INTO ?", (str(partial),))
         except sqlite3.Error as error:
             raise errors.Error(f"{database} could not be copied to {target}: {error}") from None
-        os.fsync(partial.fileno())
-        os.link(partial.name, target)
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())
+        os.link(partial, target)
+
+
+def _stop(*_: object) -> NoReturn:
+    raise errors.Error("The backup was interrupted.")
 
 
 def main(arguments: list[str]) -> None:
@@ -40,5 +52,8 @@ def main(arguments: list[str]) -> None:
         url = sa.make_url(CONF.database.connection)
         if url.get_backend_name() != "sqlite":
             raise errors.Invalid(f"This copies only SQLite. Back {url.get_backend_name()} up with its own tools.")
+        # By default these would end the process before it has removed its partial copy.
+        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            signal.signal(number, _stop)
         copy(Path(url.database or ""), Path(CONF.file))
         print(f"Copied {url.database} to {CONF.file}")

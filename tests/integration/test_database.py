@@ -3,6 +3,7 @@
 import itertools
 import shutil
 import sqlite3
+import subprocess
 import threading
 from contextlib import closing, nullcontext
 
@@ -13,7 +14,7 @@ from alembic.migration import MigrationContext
 
 from ironic_lite.db import schema
 from tests.peers import MariaDB, PostgreSQL
-from tests.service import Service, eventually
+from tests.service import BIN, Service, eventually
 from tests.steps import step
 
 DBSYNC = ("ironic-lite-dbsync", "upgrade")
@@ -102,3 +103,16 @@ def test_a_backup_taken_under_load_is_restored_with_its_work(tmp_path):
         held.api = restored.api
         held.go("unhold", "active")
     assert b"kept-secret" in copy.read_bytes()
+
+
+def test_a_backup_that_fails_leaves_nothing(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db")) as database:
+        database.executescript("CREATE TABLE large (content); INSERT INTO large VALUES (zeroblob(8000000))")
+    (tmp_path / "backups").mkdir()
+    (tmp_path / "conf").write_text(f"[DEFAULT]\nstate_path={tmp_path}\n[database]\nconnection=sqlite:///{tmp_path}/db")
+    backup = [BIN / "ironic-lite", "backup", tmp_path / "backups/copy.db", "--config-file", tmp_path / "conf"]
+    # As on a full disk, writing fails half-way.
+    done = subprocess.run(["prlimit", "--fsize=1000000", *backup], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "could not be copied" in done.stderr
+    assert list((tmp_path / "backups").iterdir()) == []
