@@ -77,6 +77,8 @@ def _users() -> dict[str, bytes]:
 
 @lru_cache(maxsize=1)
 def _parse(text: str) -> dict[str, bytes]:
+    # The file has changed, and the hashes that it no longer has would stay for ever.
+    _passed.clear()
     users = {}
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if line and not line.startswith("#"):

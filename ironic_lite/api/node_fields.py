@@ -35,7 +35,8 @@ _NETWORK_DATA = values.Kind(
     {
         "type": "object",
         "properties": {
-            part: {"type": "array", "items": {"type": "object"}} for part in ("links", "networks", "services")
+            part: {"type": "array", "maxItems": 4096, "items": {"type": "object"}}
+            for part in ("links", "networks", "services")
         },
         "additionalProperties": False,
     }

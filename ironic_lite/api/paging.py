@@ -14,7 +14,11 @@ from ironic_lite.api import values
 from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Param
 from ironic_lite.conf import CONF
+from ironic_lite.db import sizes
 from ironic_lite.db.columns import Json
+
+# Of the JSON fields in one page. A thousand ordinary nodes need a small part of it.
+_MOST_BYTES = 16 * sizes.MIB
 
 PARAMS = {
     "limit": Param(values.integer(0, 2**63)),
@@ -40,6 +44,11 @@ def _select(table: sa.Table, names: tuple[str, ...], key: str, descending: bool)
     return query.order_by(*(part.desc() if descending else part for part in order))
 
 
+@lru_cache(maxsize=256)
+def _json_positions(table: sa.Table, names: tuple[str, ...]) -> list[int]:
+    return [position for position, name in enumerate(names) if isinstance(table.c[name].type, Json)]
+
+
 def fetch(
     request: Request, table: sa.Table, names: tuple[str, ...], conditions: list[Any], scope: list[Any]
 ) -> tuple[list[dict[str, Any]], str | None]:
@@ -52,9 +61,10 @@ def fetch(
         if "marker" in query:
             value, row_id = _position(connection, table, key, query, scope)
             conditions = [*conditions, _beyond(table.c[key], table.c.id, value, row_id, descending)]
-        statement = _select(table, names, key, descending).where(*scope, *conditions).limit(limit)
-        rows = [dict(zip(names, row, strict=True)) for row in connection.execute(statement).all()]
-    if len(rows) < limit:
+        statement = _select(table, names, key, descending).where(*scope, *conditions)
+        page = sizes.fetch_page(connection, statement, _json_positions(table, names), limit, _MOST_BYTES)
+    rows = [dict(zip(names, row, strict=True)) for row in page.rows]
+    if not page.is_full:
         return rows, None
     last = rows[-1]
     cursor = base64.urlsafe_b64encode(orjson.dumps([last["uuid"], key, last[key], last["id"]])).decode()

@@ -8,7 +8,7 @@ import jsonpatch
 import jsonpointer
 
 from ironic_lite import errors, schemas
-from ironic_lite.api import values
+from ironic_lite.api import bodies, values
 
 BODY = values.Kind(
     {
@@ -45,6 +45,9 @@ def parse(patch: list[dict[str, Any]]) -> list[Operation]:
         if entry["op"] != "remove" and "value" not in entry:
             raise errors.Invalid(f'The operation "{entry["op"]}" at {entry["path"]} needs a value.')
         path = entry["path"]
+        # The result is checked too, but many operations could first nest it too deep to be copied or encoded.
+        if path.count("/") - 1 > bodies.DEEPEST:
+            raise errors.Invalid(f"The path {path[:80]} is nested more than {bodies.DEEPEST} levels deep.")
         field, slash, _ = path[1:].partition("/")
         operations.append(Operation(entry["op"], path, entry.get("value"), field, bool(slash)))
     return operations

@@ -2,15 +2,31 @@
 
 from typing import Any
 
-from ironic_lite import schemas
-from ironic_lite.api import policy, values
+import orjson
+import sqlalchemy as sa
+
+from ironic_lite import db, errors, schemas
+from ironic_lite.api import bodies, policy, values
 from ironic_lite.api.request import Request
+from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.kinds import INTERFACE_KINDS
 from ironic_lite.objects import Node
 from ironic_lite.objects.step_lists import DeployTemplate
 
 _MOST_STEPS = 200
 _PLACE = values.integer(0)
+
+
+def _check_size(steps: Any, subject: str) -> None:
+    """Steps are copied into the node, its run and its notifications, and each of those must fit one SQL statement."""
+    if len(orjson.dumps(steps)) > bodies.MIB:
+        raise errors.TooLarge(f"The {subject} are over the limit of 1 MiB in all.")
+
+
+class _StepList(values.Kind):
+    def parse(self, value: Any, subject: str) -> Any:
+        _check_size(value, subject)
+        return super().parse(value, subject)
 
 
 def kind(*, order_by: str | None = None) -> values.Kind:
@@ -31,7 +47,7 @@ def kind(*, order_by: str | None = None) -> values.Kind:
         execute_on_child_nodes={"type": "boolean"},
         limit_child_node_execution={"type": "array", "items": {"type": "string"}},
     )
-    return values.Kind(
+    return _StepList(
         {"type": "array", "minItems": 1, "maxItems": _MOST_STEPS, "items": item},
         lambda steps: list(map(complete, steps)),
     )
@@ -47,17 +63,22 @@ def authorize(request: Request, node: Node | None, steps: list[dict[str, Any]]) 
         request.authorize("node:step:wait_command", policy.node_target(node.values()) if node else None)
     if any(step.get("execute_on_child_nodes") for step in steps):
         request.require(83, "execute_on_child_nodes")
-        for child in Node.find(parent_node=node.uuid) if node else ():
-            request.authorize("node:service", policy.node_target(child.values()))
+        if node and policy.applies():
+            tenants = sa.select(nodes.c.owner, nodes.c.lessee).where(nodes.c.parent_node == node.uuid).distinct()
+            for child in db.query(tenants):
+                request.authorize("node:service", policy.node_target(child._asdict()))
 
 
 def authorize_templates(request: Request, node: Node) -> list[str] | None:
     """The names of the templates that the deployment may take steps from; None for any."""
-    if not policy.applies():
-        return None
     asked = node.instance_info.get("traits")
     traits = [trait for trait in node.traits if isinstance(asked, list) and trait in asked]
     templates = DeployTemplate.find(DeployTemplate.table.c.name.in_(traits)) if traits else []
+    if templates:
+        steps = [*request.payload.get("deploy_steps", ()), *(step for each in templates for step in each.steps)]
+        _check_size(steps, "steps of the request and of the node's deploy templates")
+    if not policy.applies():
+        return None
     for template in templates:
         authorize(request, node, template.steps)
     return [template.name for template in templates]

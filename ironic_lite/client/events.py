@@ -12,6 +12,8 @@ from ironic_lite.client.connection import Connection
 
 # The service writes every second.
 _LONGEST_SILENCE = 30
+# Several times what a node can hold.
+_LARGEST_FRAME = 64 * 2**20
 
 
 def follow(connection: Connection, query: dict[str, Any], tell: Callable[[str], None]) -> Iterator[dict[str, Any]]:
@@ -42,8 +44,14 @@ def follow(connection: Connection, query: dict[str, Any], tell: Callable[[str], 
 
 def _frames(response: requests.Response) -> Iterator[dict[str, str]]:
     """Whole frames only: a connection can break in the middle of one."""
-    pending = b""
+    pending = bytearray()
     for chunk in response.iter_content(None):
-        *whole, pending = (pending + chunk).split(b"\n\n")
-        for frame in whole:
+        searched = max(len(pending) - 1, 0)
+        pending += chunk
+        if (end := pending.rfind(b"\n\n", searched)) < 0:
+            if len(pending) > _LARGEST_FRAME:
+                raise errors.Error("The event stream has a frame that does not end. Is it ironic-lite's?")
+            continue
+        whole, pending = pending[:end], pending[end + 2 :]
+        for frame in whole.split(b"\n\n"):
             yield dict(line.split(": ", 1) for line in frame.decode().split("\n"))

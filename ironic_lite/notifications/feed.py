@@ -6,12 +6,17 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple
 
+import orjson
 import sqlalchemy as sa
 from oslo_db.exception import DBDeadlock, DBDuplicateEntry
 
 from ironic_lite import db, errors
+from ironic_lite.db import sizes
 from ironic_lite.db.engine import engine
 from ironic_lite.db.tables.outbox import outbox
+
+# A page ends with the event that brings its payloads to this size.
+PAGE_BYTES = 2 * sizes.MIB
 
 _NUMBERED_AT_ONCE = 500
 _UNNUMBERED = (
@@ -102,15 +107,17 @@ class Page(NamedTuple):
 
 
 def page(after: int, newest: int, limit: int, *conditions: Any) -> Page:
+    """It may have fewer than `limit` events though more follow: only its cursor tells."""
+    others = (column for column in outbox.c if column.name not in ("payload", "sequence"))
     query = (
-        sa.select(sequence().label("sequence"), *(column for column in outbox.c if column.name != "sequence"))
+        sa.select(sa.type_coerce(outbox.c.payload, sa.Text).label("payload"), sequence().label("sequence"), *others)
         .where(sequence() > after, sequence() <= newest, *conditions)
         .order_by(sequence())
-        .limit(limit)
     )
     with db.reading() as connection:
-        events = [dict(row) for row in connection.execute(query).mappings()]
-    return Page(events, events[-1]["sequence"] if len(events) == limit else newest)
+        rows, is_full = sizes.fetch_page(connection, query, [0], limit, PAGE_BYTES)
+    events = [row._asdict() | {"payload": orjson.loads(row.payload)} for row in rows]
+    return Page(events, events[-1]["sequence"] if is_full else newest)
 
 
 def read(after: int | None, limit: int, *conditions: Any) -> Page:

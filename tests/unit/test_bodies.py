@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from contextlib import suppress
 
 import pytest
@@ -47,3 +48,20 @@ def test_damaged_json_is_refused_or_means_what_it_says(value, place, damage):
     damaged = encoded[:place] + damage + encoded[place + 1 :]
     with suppress(errors.Invalid):
         assert bodies.parse(damaged) == json.loads(damaged.decode("utf-8-sig"))
+
+
+@pytest.mark.parametrize("item", [b"[],", b"{},", b"0,", b'"",', b'"\\\\",', b"[[[[[]]]]],"])
+def test_a_flood_of_values_is_refused_without_being_parsed(item):
+    flood = b"[" + item * (16 * bodies.MIB // len(item)) + b"0]"
+    tracemalloc.start()
+    try:
+        with pytest.raises(errors.Invalid, match="values"):
+            bodies.parse(flood)
+        assert tracemalloc.get_traced_memory()[1] < len(flood)
+    finally:
+        tracemalloc.stop()
+
+
+def test_what_long_strings_hold_is_not_counted():
+    value = ['\\",[{' * bodies.MOST_VALUES, {"a": ",\\" * bodies.MOST_VALUES}, *[0] * (bodies.MOST_VALUES - 3)]
+    assert bodies.parse(json.dumps(value).encode()) == value

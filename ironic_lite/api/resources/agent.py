@@ -18,6 +18,7 @@ from ironic_lite.rpc import client, ring
 
 INSPECTION_LIMIT = 16 * bodies.MIB
 _MOST_ADDRESSES = 512
+_MOST_DISKS = 16384
 # All that a stranger on the provisioning network may learn of a node: what the agent needs to choose disks.
 _SHOWN = {
     "properties": ("root_device", "skip_block_devices", "capabilities", "cpu_arch", "local_gb"),
@@ -191,6 +192,7 @@ _INVENTORY = {
         "interfaces": {"type": "array", "maxItems": _MOST_ADDRESSES, "items": {"type": "object"}},
         "disks": {
             "type": ["array", "null"],
+            "maxItems": _MOST_DISKS,
             "items": {"type": "object", "required": ["size"], "properties": {"size": {"type": "integer"}}},
         },
         "cpu": _part(count=_COUNT, architecture=_TEXT),

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pecan
+import sqlalchemy as sa
 from oslo_utils import versionutils
 
 from ironic_lite import clock, db, errors, identifiers, images, notifications, schemas
@@ -26,6 +27,10 @@ from ironic_lite.objects.aggregates import (
 from ironic_lite.rpc import client
 
 MOST_IMAGES = 100
+# Nova's clients expect the list of aggregates in one piece.
+MOST_AGGREGATES = 1000
+MOST_UNFINISHED_REQUESTS = 100
+MOST_STATUS_ROWS = 10_000
 _ALL = {"id": 0, "uuid": "00000000-0000-0000-0000-000000000000", "name": "all"}
 _NUMBER = re.compile(r"[0-9]{1,18}")
 
@@ -39,6 +44,10 @@ def _load(identifier: str) -> Aggregate:
     if key.items() <= _ALL.items():
         return Aggregate.new(**_ALL, hosts=[known.hostname for known in conductors.everyone()])
     return Aggregate.get(**key)
+
+
+def _count(table: sa.Table) -> int:
+    return int(db.query(sa.select(sa.func.count()).select_from(table))[0][0])
 
 
 def _render(aggregate: Aggregate, without: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -97,6 +106,8 @@ def create(request: Request) -> dict[str, Any]:
     settings = _settings(request)
 
     def store(start: notifications.Start) -> Aggregate:
+        if _count(Aggregate.table) >= MOST_AGGREGATES:
+            raise errors.Conflict(f"There are {MOST_AGGREGATES} host aggregates, which is the limit. Delete one first.")
         aggregate = Aggregate.new(**settings)
         start(aggregate)
         aggregate.create()
@@ -146,6 +157,8 @@ def cache_images(request: Request, identifier: str) -> None:
     for source in (images.Source(image["id"], image.get("checksum")) for image in wanted):
         if sources.setdefault(source.fingerprint, source) is not source:
             raise errors.Invalid(f"Image {source} is listed twice.")
+    if _count(PrecacheRequest.table) >= MOST_UNFINISHED_REQUESTS:
+        raise errors.Unavailable(f"{MOST_UNFINISHED_REQUESTS} pre-caching requests are unfinished. Try again later.")
     conductor = _check_on_a_conductor(aggregate, wanted)
     request_id = request.caller.request_id
     # There is a row for each image on each host. Building them here keeps the transaction short.
@@ -192,13 +205,17 @@ def _check_on_a_conductor(aggregate: Aggregate, wanted: list[dict[str, Any]]) ->
 
 def image_status(request: Request, identifier: str) -> dict[str, Any]:
     aggregate = _load(identifier)
+    column = PrecachedImage.table.c
     if "request_id" in request.query:
+        # One request has a bounded number of rows for each host.
         rows = PrecachedImage.find(request_id=request.query["request_id"])
     else:
-        rows = PrecachedImage.find(PrecachedImage.table.c.host.in_(aggregate.hosts))
-    newest = {(row.host, row.fingerprint): row for row in rows}
+        newest = sa.func.max(column.id)
+        query = sa.select(newest).where(column.host.in_(aggregate.hosts)).group_by(column.host, column.fingerprint)
+        ids = [row[0] for row in db.query(query.order_by(newest.desc()).limit(MOST_STATUS_ROWS))]
+        rows = PrecachedImage.find(column.id.in_(ids))
     alive = {known.hostname for known in conductors.everyone() if known.alive}
-    return {"images": [_render_row(row, alive) for row in sorted(newest.values(), key=lambda row: row.host)]}
+    return {"images": [_render_row(row, alive) for row in sorted(rows, key=lambda row: row.host)]}
 
 
 def _render_row(row: PrecachedImage, alive: set[str]) -> dict[str, Any]:

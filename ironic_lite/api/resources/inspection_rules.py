@@ -1,14 +1,33 @@
 from typing import Any
 
 import orjson
+import sqlalchemy as sa
 
-from ironic_lite import errors, notifications, rules
+from ironic_lite import db, errors, notifications, rules
 from ironic_lite.api import values
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.fields import IDENTITY, Field, Write
 from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Route
 from ironic_lite.objects.inspection_rules import InspectionRule
+
+# Every inspection loads all the rules.
+MOST_RULES = 1000
+MOST_CHARACTERS = 16 * 2**20
+
+
+def _check_room(rule: InspectionRule) -> None:
+    """Rules that were stored beyond the limits can still be changed, as long as they do not grow."""
+    column = InspectionRule.table.c
+    size = sa.func.char_length(column.conditions) + sa.func.char_length(column.actions)
+    own_size = sa.case((column.uuid == rule.uuid, size), else_=0)
+    with db.reading() as connection:
+        count, total, before = connection.execute(
+            sa.select(sa.func.count(), sa.func.sum(size), sa.func.sum(own_size))
+        ).one()
+    growth = sum(len(orjson.dumps(part).decode()) for part in (rule.conditions, rule.actions)) - (before or 0)
+    if (not before and count >= MOST_RULES) or (growth > 0 and (total or 0) + growth > MOST_CHARACTERS):
+        raise errors.Conflict(f"There can be {MOST_RULES} inspection rules, of 16 MiB in all. Delete some first.")
 
 
 def _clauses(name: str, schema: dict[str, Any], required: bool = False) -> Field:
@@ -44,6 +63,7 @@ class InspectionRules(Collection[InspectionRule]):
         if record.stored("sensitive") and not record.sensitive:
             raise errors.Invalid("A sensitive inspection rule stays sensitive. Delete it and create another.")
         rules.check(record.conditions, record.actions)
+        _check_room(record)
 
     def delete_all(self, request: Request) -> None:
         def remove_all(start: notifications.Start) -> None:

@@ -176,7 +176,8 @@ def in_chassis(request: Request, chassis: Chassis, *, detail: bool = False) -> d
 
 
 def children(request: Request, node: Node) -> dict[str, Any]:
-    found = Node.find(*NODES.scope(request), parent_node=node.uuid)
+    query = sa.select(nodes.c.uuid).where(*NODES.scope(request), nodes.c.parent_node == node.uuid)
+    found = db.query(query.order_by(nodes.c.id))
     return {
         "children": [child.uuid for child in found],
         "links": request.links(f"nodes?parent_node={node.uuid}"),

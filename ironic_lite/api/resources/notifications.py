@@ -116,6 +116,8 @@ def _stream(request: Request, after: int | None, limit: int, conditions: list[An
                 speak_by = now + _LONGEST_SILENCE
             if len(page.events) < limit:
                 time.sleep(_SHORTEST_GAP)
+            # A page with events may have been cut short by its size.
+            if not page.events:
                 feed.COMMITS.wait(seen)
             seen = feed.COMMITS.count
             try:
