@@ -14,7 +14,7 @@ _registering = threading.Lock()
 
 @functools.cache
 def register_options(group: str) -> None:
-    """keystoneauth's options join a group on first use, because it is slow to import."""
+    """Register keystoneauth's options in a group. It is done on first use, because the library is slow to import."""
     from keystoneauth1 import loading
 
     with _registering:

@@ -15,7 +15,7 @@ class Offer:
     default: str | None = None
 
 
-# hardware type: kind: offer. A classic driver has no entry.
+# By hardware type, and then by kind of interface. A classic driver has no entry.
 Offers = dict[str, dict[str, Offer]]
 
 

@@ -1,4 +1,4 @@
-"""What this process counts and times, for Prometheus."""
+"""This process's Prometheus metrics."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics
 

@@ -20,7 +20,7 @@ class Schema:
         error = next(self._validator.iter_errors(value), None)
         if error is not None:
             place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error.absolute_path)
-            raise errors.Invalid(f"Invalid {subject}{place}: {_complaint(error)}.")
+            raise errors.Invalid(f"Invalid {subject}{place}: {_describe(error)}.")
 
 
 def record(required: dict[str, Any] | None = None, **optional: Any) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def record(required: dict[str, Any] | None = None, **optional: Any) -> dict[str,
     }
 
 
-def _complaint(error: Any) -> str:
+def _describe(error: Any) -> str:
     rule, limit = error.validator, error.validator_value
     if rule in ("required", "additionalProperties", "dependentRequired"):
         return str(error.message)[:300]

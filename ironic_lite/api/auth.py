@@ -14,9 +14,9 @@ from ironic_lite.api import policy
 from ironic_lite.api.request import Request
 from ironic_lite.conf import CONF
 
-_PEPPER = secrets.token_bytes(32)
+_DIGEST_KEY = secrets.token_bytes(32)
 # bcrypt is slow on purpose, so a password that has passed is remembered by a keyed digest.
-_passed: dict[bytes, bytes] = {}
+_verified_passwords: dict[bytes, bytes] = {}
 
 
 def check_configuration() -> None:
@@ -58,12 +58,12 @@ def _basic_user(header: str) -> str:
     users = _users()
     # An unknown user costs as much time as a known one.
     stored = users.get(user) or next(iter(users.values()))
-    digest = hmac.digest(_PEPPER, password, "sha256")
+    digest = hmac.digest(_DIGEST_KEY, password, "sha256")
     # bcrypt reads 72 bytes, and htpasswd cuts a longer password there.
-    matches = hmac.compare_digest(_passed.get(stored, b""), digest) or bcrypt.checkpw(password[:72], stored)
+    matches = hmac.compare_digest(_verified_passwords.get(stored, b""), digest) or bcrypt.checkpw(password[:72], stored)
     if scheme.lower() != "basic" or user not in users or not matches:
         raise refusal
-    _passed[stored] = digest
+    _verified_passwords[stored] = digest
     return user
 
 
@@ -78,7 +78,7 @@ def _users() -> dict[str, bytes]:
 @lru_cache(maxsize=1)
 def _parse(text: str) -> dict[str, bytes]:
     # The file has changed, and the hashes that it no longer has would stay for ever.
-    _passed.clear()
+    _verified_passwords.clear()
     users = {}
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if line and not line.startswith("#"):

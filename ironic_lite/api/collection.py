@@ -27,15 +27,15 @@ class Collection(Generic[R]):
 
     record: type[R]
     path: ClassVar[str]  # "/nodes"
-    key: ClassVar[str]  # of the list in a reply
+    key: ClassVar[str]  # the key of the list in a reply
     rule: ClassVar[str]  # "node", for the rules node:get, node:create...
     list_all_rule: ClassVar[str] = "list_all"
     fields: ClassVar[Sequence[Field]]
     since: ClassVar[int] = 1
     names_since: ClassVar[int | None] = None  # from this version a path may have a name in place of the UUID
-    links: ClassVar[Mapping[str, int]] = {}  # sub-resource: since
-    filters: ClassVar[Mapping[str, Param]] = {}  # beside those in the field table; see `conditions`
-    create_keys: ClassVar[Mapping[str, Param]] = {}  # of a create's body, beside the fields; hooks read the payload
+    links: ClassVar[Mapping[str, int]] = {}  # each sub-resource, and its first version
+    filters: ClassVar[Mapping[str, Param]] = {}  # list filters that are no fields; see `conditions`
+    create_keys: ClassVar[Mapping[str, Param]] = {}  # keys of a create's body that are no fields
     update_query: ClassVar[Mapping[str, Param]] = {}
     target_columns: ClassVar[tuple[str, ...]] = ()  # what `target` reads
 
@@ -86,19 +86,19 @@ class Collection(Generic[R]):
 
     def scope(self, request: Request) -> list[Any]:
         """Tenant scope, as SQL. Every read of the collection goes through this."""
-        if not policy.applies() or (mine := self.owned_by(request.caller.project_id or "")) is None:
+        if not policy.applies() or (owned := self.owned_by(request.caller.project_id or "")) is None:
             return []
         if request.may(f"{self.rule}:list_all"):
             return []
         if not request.caller.project_id:
             raise errors.Forbidden(f"The policy rule baremetal:{self.rule}:list_all does not allow this.")
-        return [mine]
+        return [owned]
 
     def load(self, request: Request, identifier: str, rule: str | None = None) -> R:
         """The record that a path or a reference names. One outside the caller's scope does not exist."""
         scope = self.scope(request)
         if rule and policy.applies() and self.owned_by("") is None:
-            # Before the search, or 404 and 403 would tell which names exist.
+            # Authorise first. Otherwise the choice between 404 and 403 would show which names exist.
             request.authorize(rule)
         if uuid := identifiers.uuid_or_none(identifier):
             record = self.record.get(*scope, uuid=uuid)
@@ -120,8 +120,8 @@ class Collection(Generic[R]):
         if policy.applies():
             request.authorize(rule, self.target(record.values()))
 
-    def referred(self, request: Request, identifier: str, rule: str | None = None) -> R:
-        """`load`, for a reference in a body: a wrong one makes the request invalid."""
+    def load_reference(self, request: Request, identifier: str, rule: str | None = None) -> R:
+        """As `load`, but for a record that a body names. If it does not exist, the answer is 400 instead of 404."""
         try:
             return self.load(request, identifier, rule)
         except errors.NotFound as error:

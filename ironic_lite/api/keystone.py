@@ -16,7 +16,7 @@ from ironic_lite.conf import CONF
 LOG = logging.getLogger(__name__)
 
 _GROUP = "keystone_authtoken"
-# The library would wait for ever, and refuse every application credential that has access rules.
+# Without these, the library would wait for ever, and refuse every application credential that has access rules.
 DEFAULTS = {"http_connect_timeout": 10, "http_request_max_retries": 1, "service_type": "baremetal"}
 
 
@@ -35,20 +35,20 @@ def middleware() -> Any:
 
 
 def identify(request: Request) -> RequestContext:
-    trial = webob.Request(dict(request.environ))
+    token_request = webob.Request(dict(request.environ))
     unavailable = errors.Unavailable("Keystone cannot check the token now. The service's log says why.")
     try:
-        verdict = trial.get_response(middleware())
+        response = token_request.get_response(middleware())
     except ClientException as error:
         LOG.error("Keystone cannot check a token: %s", error)
         raise unavailable from None
-    if verdict.status_code == 401:
-        request.challenge = verdict.headers["WWW-Authenticate"]
+    if response.status_code == 401:
+        request.challenge = response.headers["WWW-Authenticate"]
         raise errors.Unauthorized("A valid Keystone token is needed, in X-Auth-Token.")
-    if verdict.status_code != 204:
+    if response.status_code != 204:
         raise unavailable
     # Not from the headers that the middleware sets: there, a service token's system scope replaces the user's.
-    token = trial.environ["keystone.token_auth"].user
+    token = token_request.environ["keystone.token_auth"].user
     return RequestContext(
         request_id=request.caller.request_id,
         global_request_id=request.caller.global_request_id,

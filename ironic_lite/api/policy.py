@@ -20,7 +20,7 @@ def _system(*roles: str) -> str:
     return _any(*(f"(role:{role} and system_scope:all)" for role in roles))
 
 
-def _holder(field: str, *roles: str) -> str:
+def _project_in(field: str, *roles: str) -> str:
     return _any(*(f"(role:{role} and project_id:%({field})s)" for role in roles))
 
 
@@ -29,9 +29,9 @@ _READER = _any(_system("reader", "service"), _SERVICE)
 _MEMBER = _any(_system("member"), _SERVICE)
 _OPERATOR = _any(_MEMBER, _system("service"))
 _ADMIN = _system("admin")
-_OWNER_MEMBER = _holder("node.owner", "member", "service")
-_OWNER_ADMIN = _holder("node.owner", "admin", "manager", "service")
-_LESSEE_ADMIN = _holder("node.lessee", "admin", "manager")
+_OWNER_MEMBER = _project_in("node.owner", "member", "service")
+_OWNER_ADMIN = _project_in("node.owner", "admin", "manager", "service")
+_LESSEE_ADMIN = _project_in("node.lessee", "admin", "manager")
 
 # check: the rules, without "baremetal:", that have it by default
 _DEFAULTS = {
@@ -42,9 +42,9 @@ _DEFAULTS = {
         allocation:list_all runbook:list_all shards:get conductor:get deploy_template:get inspection_rule:get
         inspection_rule:list_all chassis:get driver:get driver:get_properties
         driver:get_raid_logical_disk_properties notifications:list_all aggregate:get""",
-    _any(_READER, _holder("node.owner", "reader", "service")): """node:get:last_error node:get:reservation
+    _any(_READER, _project_in("node.owner", "reader", "service")): """node:get:last_error node:get:reservation
         node:get:driver_internal_info node:get:driver_info node:history:get node:inventory:get node:steps:get""",
-    _any(_READER, _holder("node.owner", "reader", "service"), _holder("node.lessee", "reader")): """node:get
+    _any(_READER, _project_in("node.owner", "reader", "service"), _project_in("node.lessee", "reader")): """node:get
         node:get_indicator_state node:get_states node:vif:list node:traits:list node:bios:get node:firmware:get
         node:vmedia:get port:get portgroup:get volume:get""",
     _MEMBER: """node:update:owner node:update:conductor_group node:update:parent_node chassis:update
@@ -54,7 +54,7 @@ _DEFAULTS = {
         node:set_raid_state node:get_console node:set_console_state""",
     _any(_OPERATOR, _OWNER_ADMIN): """node:update:driver_interfaces node:get_boot_device node:set_boot_device
         node:inject_nmi node:traits:set node:traits:delete node:service port:update portgroup:update""",
-    _any(_OPERATOR, _holder("node.owner", "member"), _holder("node.lessee", "member")): """node:update
+    _any(_OPERATOR, _project_in("node.owner", "member"), _project_in("node.lessee", "member")): """node:update
         node:update_extra node:set_power_state node:set_boot_mode node:set_secure_boot node:vmedia:attach
         node:vmedia:detach""",
     _any(_OPERATOR, _OWNER_MEMBER, _LESSEE_ADMIN): """node:update_instance_info node:validate node:set_maintenance
@@ -64,37 +64,37 @@ _DEFAULTS = {
     _system("admin", "service"): "node:create",
     _any(_system("admin", "service"), _OWNER_ADMIN): "port:create port:delete portgroup:create portgroup:delete",
     "role:admin or role:service": "node:create:self_owned_node",
-    _holder("node.owner", "admin"): "node:delete:self_owned_node",
+    _project_in("node.owner", "admin"): "node:delete:self_owned_node",
     _ADMIN: """node:update:chassis_uuid node:delete node:disable_cleaning node:update:shard
         node:update:disable_power_off node:update_owner_provisioned node:vendor_passthru node:step:wait_command
         deploy_template:create deploy_template:delete deploy_template:update inspection_rule:create
         inspection_rule:update inspection_rule:delete chassis:create chassis:delete driver:vendor_passthru
         events:post aggregate:create aggregate:update aggregate:delete aggregate:cache_images""",
     _any(_READER, "role:admin"): "volume:view_target_properties",
-    _any(_READER, _holder("allocation.owner", "reader")): "allocation:get",
+    _any(_READER, _project_in("allocation.owner", "reader")): "allocation:get",
     _any(_MEMBER, "role:member"): "allocation:create",
-    _any(_MEMBER, _holder("allocation.owner", "member")): "allocation:delete allocation:update",
-    _any(_READER, _holder("runbook.owner", "reader"), "role:service"): "runbook:get",
+    _any(_MEMBER, _project_in("allocation.owner", "member")): "allocation:delete allocation:update",
+    _any(_READER, _project_in("runbook.owner", "reader"), "role:service"): "runbook:get",
     _any(_MEMBER, "role:manager", "role:service"): "runbook:create",
-    _any(_MEMBER, _holder("runbook.owner", "manager"), "role:service"): "runbook:delete runbook:update runbook:use",
+    _any(_MEMBER, _project_in("runbook.owner", "manager"), "role:service"): "runbook:delete runbook:update runbook:use",
 }
-# No check can open these to a project's token. The others take both kinds, and none takes a domain's.
+# These rules need a system-scoped token. The others also take a project-scoped one. None takes a domain-scoped one.
 _SYSTEM_ONLY = re.compile(r"node:update_owner_provisioned|events:post|chassis:.*|driver:.*")
-# Building blocks. Only the first has a part in the defaults; operators' policy files use the others.
-_BLOCKS = {
+# Rules that other rules refer to. The defaults use only the first; operators' policy files use the others.
+_BASE_RULES = {
     "service_role": "role:service and project_name:%(config.service_project_name)s",
     "is_node_owner": "project_id:%(node.owner)s",
     "is_node_lessee": "project_id:%(node.lessee)s",
     "is_allocation_owner": "project_id:%(allocation.owner)s",
     "admin_api": "role:admin or role:administrator",
 }
-_DECIDING = threading.Lock()
+_ENFORCER_LOCK = threading.Lock()
 
 
 def list_rules() -> list[Any]:
     from oslo_policy.policy import RuleDefault
 
-    rules = [RuleDefault(name, check) for name, check in _BLOCKS.items()]
+    rules = [RuleDefault(name, check) for name, check in _BASE_RULES.items()]
     for name, check in sorted((name, check) for check, names in _DEFAULTS.items() for name in names.split()):
         scopes = ["system"] if _SYSTEM_ONLY.fullmatch(name) else ["system", "project"]
         # Agents have no token, and so no scope.
@@ -135,5 +135,5 @@ def allows(caller: RequestContext, rule: str, target: dict[str, Any]) -> bool:
     # Checks compare text, so a caller without a project would match every node without an owner.
     known = {name: value for name, value in (credentials | target).items() if value is not None}
     # The enforcer empties its rules while it reads a changed file.
-    with _DECIDING:
+    with _ENFORCER_LOCK:
         return bool(_enforcer().authorize(f"baremetal:{rule}", known, credentials))

@@ -42,21 +42,21 @@ class _Layout(NamedTuple):
     plain: list[str]
     json: list[Field]
     computed: list[tuple[str, Callable[[Request, Row], Any]]]
-    guarded: list[Field]
+    restricted: list[Field]
     columns: tuple[str, ...]
 
 
 @lru_cache(maxsize=512)
 def _lay_out(collection: Resource, names: tuple[str, ...]) -> _Layout:
     fields, table = [collection.by_name[name] for name in names], collection.record.table
-    guarded = [field for field in fields if field.read_rule] if policy.applies() else []
+    restricted = [field for field in fields if field.read_rule] if policy.applies() else []
     needed = ["id", "uuid", *(column for field in fields for column in field.columns)]
     return _Layout(
         [field.name for field in fields if not field.compute],
         [field for field in fields if not field.compute and isinstance(table.c[field.name].type, Json)],
         [(field.name, field.compute) for field in fields if field.compute],
-        guarded,
-        tuple(dict.fromkeys((*needed, *(collection.target_columns if guarded else ())))),
+        restricted,
+        tuple(dict.fromkeys((*needed, *(collection.target_columns if restricted else ())))),
     )
 
 
@@ -66,7 +66,7 @@ class View:
     def __init__(self, collection: Resource, request: Request, fields: Sequence[Field], *, detail: bool) -> None:
         self._collection, self._request = collection, request
         layout = _lay_out(collection, tuple(field.name for field in fields))
-        self._plain, self._json, self._computed, self._guarded, self.columns = layout
+        self._plain, self._json, self._computed, self._restricted, self.columns = layout
         self._links = [("links", "")]
         if detail:
             self._links += [(name, f"/{name}") for name, since in collection.links.items() if request.version >= since]
@@ -94,13 +94,13 @@ class View:
                 item[name] = orjson.Fragment(
                     f'[{{"href":{own}{uuid}{suffix}","rel":"self"}},{{"href":{bookmark}{uuid}{suffix}","rel":"bookmark"}}]'
                 )
-            if self._guarded:
+            if self._restricted:
                 self._withhold(item, self._collection.target(row))
             items.append(item)
         return items
 
     def _withhold(self, item: Row, target: dict[str, Any]) -> None:
-        for field in self._guarded:
+        for field in self._restricted:
             if field.read_rule and not self._request.may(field.read_rule, target):
                 notice = f"** Withheld: it needs the policy rule baremetal:{field.read_rule}. **"
                 item[field.name] = {"content": notice} if field in self._json else notice

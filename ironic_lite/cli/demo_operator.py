@@ -34,8 +34,8 @@ _STAGES: list[tuple[str, dict[str, Any], str]] = [
 ]
 _STEP_FIELDS = ("clean_step", "deploy_step", "service_step")
 _FIELDS = ",".join(("name", "provision_state", "power_state", "last_error", *_STEP_FIELDS))
-_MOST_ROWS = 20
-_PATIENCE = 900
+_MAX_ROWS = 20
+_TIMEOUT = 900
 
 
 @dataclass
@@ -78,13 +78,13 @@ class DemoOperator:
 
     def run(self, console: Console, stop: threading.Event) -> list[str]:
         """Show the fleet until it is done; return what went wrong."""
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _TIMEOUT
         with Live(console=console, auto_refresh=False) as live:
             while not all(progress.finished for progress in self._servers):
                 if stop.wait(0.1 + len(self._servers) / 1000):
                     return []
                 if time.monotonic() > deadline:
-                    return [f"The fleet was not done after {_PATIENCE} s."]
+                    return [f"The fleet was not done after {_TIMEOUT} s."]
                 nodes = {node["name"]: node for node in self._call("GET", f"/nodes?fields={_FIELDS}")["nodes"]}
                 for progress in self._servers:
                     if not progress.finished:
@@ -122,8 +122,8 @@ class DemoOperator:
         ):
             table.add_column(heading, min_width=width, no_wrap=True)
         # A large fleet shows those that are still on their way.
-        shown = self._servers if len(self._servers) <= _MOST_ROWS else sorted(self._servers, key=lambda p: p.finished)
-        for progress in shown[:_MOST_ROWS]:
+        shown = self._servers if len(self._servers) <= _MAX_ROWS else sorted(self._servers, key=lambda p: p.finished)
+        for progress in shown[:_MAX_ROWS]:
             node = progress.node
             step = next((node[name]["step"] for name in _STEP_FIELDS if node[name]), "")
             table.add_row(

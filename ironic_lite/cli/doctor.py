@@ -31,26 +31,26 @@ from ironic_lite.notifications import bus
 from ironic_lite.runtime import http, process
 from ironic_lite.runtime.tls import tls_files
 
-_PATIENCE = 30
+_CHECK_TIMEOUT = 30
 _MIB = 2**20
-_LEAST_FREE = 256 * _MIB
+_MIN_FREE_BYTES = 256 * _MIB
 _OK, _WARNING, _FAULT = "ok", "warning", "FAULT"
 
 
 class _Finding(NamedTuple):
-    grade: str
+    severity: str
     text: str
-    mend: str = ""
+    remedy: str = ""
 
 
 _Findings = Iterator[_Finding]
 
 
-def _fault_of(check: Callable[[], object], mend: str = "") -> _Findings:
+def _fault_of(check: Callable[[], object], remedy: str = "") -> _Findings:
     try:
         check()
     except (errors.Error, cfg.Error) as error:
-        yield _Finding(_FAULT, str(error), mend)
+        yield _Finding(_FAULT, str(error), remedy)
 
 
 def _configuration() -> _Findings:
@@ -68,7 +68,7 @@ def _database() -> _Findings:
     embedded = url.get_backend_name() == "sqlite"
     name = url.database if embedded else url.set(query={}).render_as_string()
     if embedded and url.database and not os.access(url.database, os.F_OK):
-        yield from _writable(Path(url.database).parent, "[database] connection") or [
+        yield from _faults_if_unwritable(Path(url.database).parent, "[database] connection") or [
             _Finding(_OK, f"{name} will be created at the first start.")
         ]
         return
@@ -76,23 +76,23 @@ def _database() -> _Findings:
         engine.limit_waits()
         if embedded:
             with db.reading() as connection:
-                if (verdict := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
-                    yield _Finding(_FAULT, f"{name} is damaged: {verdict}", "Restore a backup.")
+                if (result := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
+                    yield _Finding(_FAULT, f"{name} is damaged: {result}", "Restore a backup.")
                     return
         if schema.current() in (None, *schema.revisions()[:-1]):
-            mend = "`ironic-lite serve` migrates it when it starts. For a cluster, run `ironic-lite-dbsync upgrade`."
-            yield _Finding(_WARNING, f"The schema in {name} is missing or old.", mend)
+            remedy = "`ironic-lite serve` migrates it when it starts. For a cluster, run `ironic-lite-dbsync upgrade`."
+            yield _Finding(_WARNING, f"The schema in {name} is missing or old.", remedy)
             return
         alive = [known.hostname for known in conductors.everyone() if known.alive]
     except ImportError as error:
         yield _Finding(_FAULT, f"{name} needs {error.name}.", "Install the mysql or postgresql extra of ironic-lite.")
     except db.DatabaseError as error:
-        mend = (
+        remedy = (
             "Check its owner and mode, or restore a backup."
             if embedded
             else "Start it, or correct [database] connection."
         )
-        yield _Finding(_FAULT, f"{name} cannot be used: {str(error).splitlines()[0]}", mend)
+        yield _Finding(_FAULT, f"{name} cannot be used: {str(error).splitlines()[0]}", remedy)
     else:
         yield _Finding(_OK, f"{name} is up to date. Conductors that run: {', '.join(alive) or 'none'}.")
 
@@ -107,13 +107,13 @@ def _broker() -> _Findings:
     for url in filter(None, urls):
         hosts = messaging.TransportURL.parse(CONF, url).hosts
         name = ", ".join(f"{host.hostname}:{host.port or 5672}" for host in hosts) or "localhost:5672"
-        # To a queue that does not exist, so the broker drops it.
+        # The message goes to a queue that does not exist, so the broker drops it.
         nobody = messaging.Target(topic="ironic_lite.doctor", server=uuid.uuid4().hex)
         try:
             messaging.get_rpc_client(messaging.get_rpc_transport(CONF, url), nobody, retry=0).cast({}, "ping")
         except Exception as error:
-            mend = "Start it, or correct the address, user, password and virtual host in transport_url."
-            yield _Finding(_FAULT, f"{name} cannot be used: {error}", mend)
+            remedy = "Start it, or correct the address, user, password and virtual host in transport_url."
+            yield _Finding(_FAULT, f"{name} cannot be used: {error}", remedy)
         else:
             yield _Finding(_OK, f"{name} takes messages.")
 
@@ -123,8 +123,8 @@ def _is_set(option: str) -> bool:
     return place is not None and place.location in (cfg.Locations.user, cfg.Locations.environment)
 
 
-def _is_ours(address: str, port: int, tls: bool = False) -> bool:
-    # The certificate is for the service's name, and nothing is trusted to this connection.
+def _is_ironic_lite(address: str, port: int, tls: bool = False) -> bool:
+    # The certificate names the service, not this address. It need not be checked, because no secret is sent.
     unverified = ssl._create_unverified_context()
     peer = HTTPSConnection(address, port, timeout=5, context=unverified) if tls else HTTPConnection(address, port, 5)
     with suppress(OSError, HTTPException, ValueError, TypeError), closing(peer):
@@ -142,11 +142,11 @@ def _ports() -> _Findings:
             http.bind(address, port, options).close()
             yield _Finding(_OK, f"{address} port {port} is free.")
         except http.PortTaken as error:
-            if _is_ours(address, port, tls):
+            if _is_ironic_lite(address, port, tls):
                 yield _Finding(_OK, f"ironic-lite answers on {address} port {port}.")
             else:
-                mend = f"Stop the program that `ss -ltnp 'sport = {port}'` names, or choose another port."
-                yield _Finding(_FAULT, str(error), mend)
+                remedy = f"Stop the program that `ss -ltnp 'sport = {port}'` names, or choose another port."
+                yield _Finding(_FAULT, str(error), remedy)
         except errors.ConfigurationError as error:
             yield _Finding(_FAULT, str(error), "Use an address that `ip address` lists, and a port above 1023.")
 
@@ -156,12 +156,12 @@ def _boot_files() -> _Findings:
         yield _Finding(_WARNING, "No server can boot the agent.", "Set my_ip to this host's provisioning address.")
     for purpose in ("deploy", "service", "rescue"):
         urls = {name: CONF.conductor[name] for name in (f"{purpose}_kernel", f"{purpose}_ramdisk")}
-        mend = f"Set [conductor] {' and '.join(urls)}."
+        remedy = f"Set [conductor] {' and '.join(urls)}."
         if not any(urls.values()):
             if purpose == "deploy":
-                yield _Finding(_WARNING, "Only nodes with a ramdisk in their driver_info can boot the agent.", mend)
+                yield _Finding(_WARNING, "Only nodes with a ramdisk in their driver_info can boot the agent.", remedy)
         elif not all(urls.values()):
-            yield _Finding(_FAULT, f"The {purpose} kernel and ramdisk are used only as a pair.", mend)
+            yield _Finding(_FAULT, f"The {purpose} kernel and ramdisk are used only as a pair.", remedy)
         for option, url in urls.items():
             if url:
                 source = images.Source(url, trusted=True)
@@ -184,39 +184,41 @@ def _dnsmasq() -> _Findings:
         return
     if not any(",tag:arch7," in line for line in dnsmasq.configuration()):
         faults.append(_Finding(_WARNING, "iPXE for UEFI is missing.", "Put snponly.efi beside undionly.kpxe."))
-    for port in () if _is_ours(CONF.my_ip, CONF.provisioning.port) else (67, 69):
+    for port in () if _is_ironic_lite(CONF.my_ip, CONF.provisioning.port) else (67, 69):
         try:
             with socket.socket(type=socket.SOCK_DGRAM) as probe:
                 # As dnsmasq does for DHCP, which lets it share the port with one on another interface.
                 probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, port == 67)
                 probe.bind((CONF.my_ip, port))
         except OSError as error:
-            mend = f"Run as root, and stop any program that `ss -lunp 'sport = {port}'` names."
-            faults.append(_Finding(_FAULT, f"UDP port {port} of {CONF.my_ip} cannot be used: {error.strerror}.", mend))
+            remedy = f"Run as root, and stop any program that `ss -lunp 'sport = {port}'` names."
+            faults.append(
+                _Finding(_FAULT, f"UDP port {port} of {CONF.my_ip} cannot be used: {error.strerror}.", remedy)
+            )
     yield from faults or [_Finding(_OK, f"It hands out {' to '.join(CONF.dhcp.dhcp_range)}.")]
 
 
-def _existing(path: Path) -> Path:
+def _nearest_existing(path: Path) -> Path:
     return next(place for place in (path.absolute(), *path.absolute().parents) if os.access(place, os.F_OK))
 
 
-def _writable(directory: Path, option: str) -> list[_Finding]:
-    if (place := _existing(directory)).is_dir() and os.access(place, os.W_OK | os.X_OK):
+def _faults_if_unwritable(directory: Path, option: str) -> list[_Finding]:
+    if (place := _nearest_existing(directory)).is_dir() and os.access(place, os.W_OK | os.X_OK):
         return []
-    mend = f"Run as the service's user, give that user the directory, or change {option}."
-    return [_Finding(_FAULT, f"{place} is not a directory that this user can write to.", mend)]
+    remedy = f"Run as the service's user, give that user the directory, or change {option}."
+    return [_Finding(_FAULT, f"{place} is not a directory that this user can write to.", remedy)]
 
 
 def _disk() -> _Findings:
     state, cache = Path(CONF.state_path), Path(CONF.image_cache.directory)
-    if faults := _writable(state, "state_path") or _writable(cache, "[image_cache] directory"):
+    if faults := _faults_if_unwritable(state, "state_path") or _faults_if_unwritable(cache, "[image_cache] directory"):
         yield from faults
         return
-    free = shutil.disk_usage(_existing(state)).free
+    free = shutil.disk_usage(_nearest_existing(state)).free
     text = f"{state} has {free // _MIB} MiB free."
-    yield _Finding(_OK, text) if free >= _LEAST_FREE else _Finding(_FAULT, text, "Free space, or move state_path.")
-    room = shutil.disk_usage(_existing(cache)).free + sum(blob.stat().st_size for blob in cache.glob("blobs/*"))
-    if room < CONF.image_cache.max_size_mib * _MIB + _LEAST_FREE:
+    yield _Finding(_OK, text) if free >= _MIN_FREE_BYTES else _Finding(_FAULT, text, "Free space, or move state_path.")
+    room = shutil.disk_usage(_nearest_existing(cache)).free + sum(blob.stat().st_size for blob in cache.glob("blobs/*"))
+    if room < CONF.image_cache.max_size_mib * _MIB + _MIN_FREE_BYTES:
         text = f"The image cache may grow to {CONF.image_cache.max_size_mib} MiB, but its disk has {room // _MIB}."
         yield _Finding(_WARNING, text, "Lower [image_cache] max_size_mib, or move [image_cache] directory.")
 
@@ -232,8 +234,8 @@ _CHECKS = {
 }
 
 
-def _run(check: Callable[[], _Findings]) -> list[_Finding]:
-    """In a thread, since a server that takes connections and never answers can hold a client for ever."""
+def _run_with_timeout(check: Callable[[], _Findings]) -> list[_Finding]:
+    """The check runs in a thread, since a server that connects and never answers can hold a client for ever."""
     outcome: queue.Queue[list[_Finding]] = queue.Queue()
 
     def attempt() -> None:
@@ -244,9 +246,9 @@ def _run(check: Callable[[], _Findings]) -> list[_Finding]:
 
     threading.Thread(target=attempt, daemon=True).start()
     try:
-        return outcome.get(timeout=_PATIENCE)
+        return outcome.get(timeout=_CHECK_TIMEOUT)
     except queue.Empty:
-        return [_Finding(_FAULT, f"There was no answer in {_PATIENCE} s.", "Check its address, and any firewall.")]
+        return [_Finding(_FAULT, f"There was no answer in {_CHECK_TIMEOUT} s.", "Check its address, and any firewall.")]
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -255,9 +257,9 @@ def main(arguments: Sequence[str]) -> None:
     logging.disable()
     faults = 0
     for subject, check in _CHECKS.items():
-        for grade, text, mend in _run(check):
-            faults += grade == _FAULT
-            print(f"{grade:8}{subject:15}{' '.join(redaction.text(text).split())}", flush=True)
-            if mend:
-                print(f"{'':23}{mend}")
+        for severity, text, remedy in _run_with_timeout(check):
+            faults += severity == _FAULT
+            print(f"{severity:8}{subject:15}{' '.join(redaction.text(text).split())}", flush=True)
+            if remedy:
+                print(f"{'':23}{remedy}")
     process.exit_now(f"ironic-lite: {faults} fault{'s' * (faults > 1)} to mend." if faults else None)

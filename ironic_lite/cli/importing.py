@@ -24,7 +24,7 @@ from ironic_lite.importer.report import Report
 
 _WORKERS = 8
 _PASSWORD_VARIABLE = "IRONIC_SOURCE_PASSWORD"
-_AGAIN = "Run the same command again to finish."
+_RETRY_ADVICE = "Run the same command again to finish."
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -45,12 +45,12 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def _say(line: str, stream: TextIO | None = None) -> None:
+def _print_safely(line: str, stream: TextIO | None = None) -> None:
     # A file or a source must not drive the terminal.
     print("".join(character if character.isprintable() else " " for character in line), file=stream)
 
 
-def _run(stages: Iterable[Sequence[Callable[[], None]]]) -> None:
+def _run_stages(stages: Iterable[Sequence[Callable[[], None]]]) -> None:
     stages, console = list(stages), Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     pool = ThreadPoolExecutor(_WORKERS)
@@ -61,12 +61,12 @@ def _run(stages: Iterable[Sequence[Callable[[], None]]]) -> None:
                 for _ in pool.map(lambda job: job(), jobs):
                     progress.advance(bar)
     except errors.Error as error:
-        raise errors.Error(f"{error} {_AGAIN}") from None
+        raise errors.Error(f"{error} {_RETRY_ADVICE}") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _perform(job: plan.Job, target: Target, report: Report, dry_run: bool) -> None:
+def _run_job(job: plan.Job, target: Target, report: Report, dry_run: bool) -> None:
     for write in () if dry_run else job.writes:
         try:
             target.connection.request(*write)
@@ -81,7 +81,7 @@ def _perform(job: plan.Job, target: Target, report: Report, dry_run: bool) -> No
 def _import_file(options: argparse.Namespace, report: Report) -> None:
     try:
         with sys.stdin.buffer if options.file == "-" else Path(options.file).open("rb") as file:
-            data = file.read(formats.LARGEST + 1)
+            data = file.read(formats.MAX_FILE_BYTES + 1)
     except OSError as error:
         raise errors.Invalid(f"{options.file} cannot be read: {error.strerror}.") from None
     fleet = Fleet(report, options.password_spaces)
@@ -95,11 +95,11 @@ def _import_file(options: argparse.Namespace, report: Report) -> None:
     for job in (job for jobs in stages for job in jobs if options.dry_run and job.writes):
         paths = [step["path"][1:] for write in job.writes if write.method == "PATCH" for step in write.body]
         verb = "create" if job.outcomes[0][1] == "created" else "update"
-        _say(f"Would {verb} {job.label}{': ' if paths else ''}{', '.join(paths)}")
-    _run([partial(_perform, job, target, report, options.dry_run) for job in jobs] for jobs in stages)
+        _print_safely(f"Would {verb} {job.label}{': ' if paths else ''}{', '.join(paths)}")
+    _run_stages([partial(_run_job, job, target, report, options.dry_run) for job in jobs] for jobs in stages)
 
 
-def _source(options: argparse.Namespace) -> connection.Connection:
+def _connect_to_source(options: argparse.Namespace) -> connection.Connection:
     """The target's credentials, and the OS_* variables that hold them, are never sent to the source."""
     login = None
     if options.from_user:
@@ -123,14 +123,14 @@ def _summarise(options: argparse.Namespace, report: Report) -> None:
     for message, subjects in report.notes.items():
         shown = sorted(subjects) if options.from_ironic else subjects[:3]
         more = f" and {len(subjects) - len(shown)} more" if len(subjects) > len(shown) else ""
-        _say(f"Note: {message}: {'; '.join(shown)}{more}.")
+        _print_safely(f"Note: {message}: {'; '.join(shown)}{more}.")
     for kind in dict.fromkeys(kind for kind, _ in report.counts):
         counts = (f"{count} {outcome}" for (other, outcome), count in sorted(report.counts.items()) if other == kind)
-        _say(f"{kind}: {', '.join(counts)}")
+        _print_safely(f"{kind}: {', '.join(counts)}")
     for place, message in sorted(set(report.problems)):
-        _say(f"{options.file}: {place}: {message}", sys.stderr)
+        _print_safely(f"{options.file}: {place}: {message}", sys.stderr)
     for failure in sorted(report.failures):
-        _say(f"Failed: {failure}", sys.stderr)
+        _print_safely(f"Failed: {failure}", sys.stderr)
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -140,16 +140,16 @@ def main(arguments: Sequence[str]) -> None:
             _import_file(options, report)
         else:
             target = Target(connection.connect(options))
-            _run(Migration(_source(options), target, report, dry_run=options.dry_run).stages())
+            _run_stages(Migration(_connect_to_source(options), target, report, dry_run=options.dry_run).stages())
     except errors.Error as error:
         sys.exit(f"ironic-lite: {error}")
     except KeyboardInterrupt:
-        sys.exit(f"ironic-lite: Interrupted. {_AGAIN}")
+        sys.exit(f"ironic-lite: Interrupted. {_RETRY_ADVICE}")
     finally:
         _summarise(options, report)
     if count := len(set(report.problems)):
         sys.exit(f"ironic-lite: The file has {count} problem{'s' * (count > 1)}. Nothing was written.")
     if options.dry_run:
-        _say("This was a dry run. Nothing was written.")
+        _print_safely("This was a dry run. Nothing was written.")
     if report.failures:
         sys.exit("ironic-lite: Not everything can be imported. Mend what failed, and run this again.")

@@ -24,7 +24,7 @@ def files() -> list[Path]:
 
 
 def find() -> Iterator[tuple[str, str]]:
-    """Each fault, and how to mend it. Values are left out, since one may be a password."""
+    """Yield each fault, and how to mend it. Values are left out, since one may be a password."""
     parsed: dict[Path, Sections] = {path: {} for path in files()}
     for path, sections in parsed.items():
         cfg.ConfigParser(str(path), sections).parse()
@@ -53,14 +53,14 @@ def _closest(name: str, choices: Iterable[str]) -> str | None:
 
 
 def _advice(name: str, group: str, known: dict[str, set[str]]) -> str:
-    if homes := sorted(f"[{other}]" for other, names in known.items() if name in names):
-        return f"Move it to {' or '.join(homes)}."
+    if other_sections := sorted(f"[{other}]" for other, names in known.items() if name in names):
+        return f"Move it to {' or '.join(other_sections)}."
     if close := _closest(name, known[group]):
         return f"Write {close}."
     return "Remove it: it has no effect. etc/ironic-lite.conf.sample lists the options."
 
 
-def _known_names(everything: Iterable[Sections]) -> dict[str, set[str]]:
+def _known_names(parsed_files: Iterable[Sections]) -> dict[str, set[str]]:
     known: dict[str, set[str]] = defaultdict(set)
 
     def add(group: str, options: Iterable[cfg.Opt]) -> None:
@@ -77,8 +77,9 @@ def _known_names(everything: Iterable[Sections]) -> dict[str, set[str]]:
         add(group, loading.get_auth_common_conf_options())
         add(group, loading.get_session_conf_options())
         add(group, loading.get_adapter_conf_options(include_deprecated=False))
-    # The options of a login depend on its auth_type, and it may have a section of its own. Redfish's is another kind.
-    for sections in everything:
+    # The options of a login depend on its auth_type, and it may have a section of its own.
+    # The auth_type of [redfish] is not a Keystone login.
+    for sections in parsed_files:
         for section, given in sections.items():
             for plugin in given.get("auth_type", ()) if _group(section) != "redfish" else ():
                 add(_group(section), loading.get_auth_common_conf_options())

@@ -11,9 +11,9 @@ from keystoneauth1 import exceptions, session
 
 from ironic_lite import errors, redaction
 
-LOCAL = "http://127.0.0.1:6385"
+DEFAULT_ENDPOINT = "http://127.0.0.1:6385"
 _CLOUD_VARIABLES = ("OS_CLOUD", "OS_AUTH_URL", "OS_AUTH_TYPE", "OS_ENDPOINT")
-_BY_STATUS = {
+_ERROR_BY_STATUS = {
     400: errors.Invalid,
     401: errors.Unauthorized,
     403: errors.Forbidden,
@@ -36,7 +36,7 @@ class Connection:
         except ValueError:
             usable = False
         if not usable:
-            raise errors.Invalid(f"The endpoint must be a URL such as {LOCAL}, not {self.label}.")
+            raise errors.Invalid(f"The endpoint must be a URL such as {DEFAULT_ENDPOINT}, not {self.label}.")
         self._session = keystone_session or session.Session()
 
     def request(self, method: str, path: str, body: Any = None, **options: Any) -> requests.Response:
@@ -57,10 +57,10 @@ class Connection:
         except exceptions.ClientException as error:
             raise errors.Unauthorized(f"Logging in failed: {error}") from None
         if not response.ok:
-            raise _BY_STATUS.get(response.status_code, errors.Error)(self._complaint(response))
+            raise _ERROR_BY_STATUS.get(response.status_code, errors.Error)(self._error_message(response))
         return response
 
-    def _complaint(self, response: requests.Response) -> str:
+    def _error_message(self, response: requests.Response) -> str:
         try:
             return str(json.loads(response.json()["error_message"])["faultstring"])
         except (ValueError, KeyError, TypeError):
@@ -69,7 +69,9 @@ class Connection:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--endpoint", metavar="URL", help=f"the API; default: by the OS_* variables, else {LOCAL}")
+    where.add_argument(
+        "--endpoint", metavar="URL", help=f"the API; default: by the OS_* variables, else {DEFAULT_ENDPOINT}"
+    )
     where.add_argument("--os-cloud", metavar="NAME", help="an entry of clouds.yaml")
 
 
@@ -78,7 +80,7 @@ def connect(arguments: argparse.Namespace) -> Connection:
     if arguments.endpoint is not None:
         return Connection(arguments.endpoint)
     if not (arguments.os_cloud or any(map(os.environ.get, _CLOUD_VARIABLES))):
-        return Connection(LOCAL)
+        return Connection(DEFAULT_ENDPOINT)
     import openstack.config
     import yaml
 

@@ -10,25 +10,25 @@ import requests
 from ironic_lite import errors
 from ironic_lite.client.connection import Connection
 
-# The service writes every second.
-_LONGEST_SILENCE = 30
+# Seconds. The service writes something every second, so a longer silence means a lost connection.
+_READ_TIMEOUT = 30
 # Several times what a node can hold.
 _LARGEST_FRAME = 64 * 2**20
 
 
-def follow(connection: Connection, query: dict[str, Any], tell: Callable[[str], None]) -> Iterator[dict[str, Any]]:
-    """Each event once, for ever. `tell` hears of the connection's state. Only the first attempt must succeed."""
+def follow(connection: Connection, query: dict[str, Any], on_status: Callable[[str], None]) -> Iterator[dict[str, Any]]:
+    """Yield each event once, and reconnect for ever. `on_status` gets a message when the connection changes."""
     headers, back_off, connected = {"Accept": "text/event-stream"}, 0.0, False
     while True:
         try:
             with connection.request(
-                "GET", "/notifications", params=query, headers=headers, stream=True, timeout=_LONGEST_SILENCE
+                "GET", "/notifications", params=query, headers=headers, stream=True, timeout=_READ_TIMEOUT
             ) as response:
                 if not response.headers.get("Content-Type", "").startswith(headers["Accept"]):
                     raise errors.Error(f"{connection.label} has no event stream. Is it ironic-lite?")
                 for frame in _frames(response):
                     if back_off or not connected:
-                        tell(f"Watching {connection.label}")
+                        on_status(f"Watching {connection.label}")
                     back_off, connected = 0.0, True
                     headers["Last-Event-ID"] = frame["id"]
                     if "data" in frame:
@@ -37,7 +37,7 @@ def follow(connection: Connection, query: dict[str, Any], tell: Callable[[str], 
             if not connected:
                 raise errors.Unavailable(str(error)) from None
             if not back_off:
-                tell("The connection is lost; trying again")
+                on_status("The connection is lost; trying again")
             back_off = min(back_off * 2 or 0.1, 2)
         time.sleep(back_off)
 

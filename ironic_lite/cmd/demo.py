@@ -17,7 +17,7 @@ from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.runtime import http, process
 from ironic_lite.simulator import Fleet
 
-_MOST_NODES = 1000
+_MAX_NODES = 1000
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -25,13 +25,13 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--nodes", type=int, default=6, metavar="N", help="servers in the fleet (%(default)s)")
     parser.add_argument("--exit", action="store_true", help="end when the fleet is deployed, instead of staying up")
     options = parser.parse_args(arguments)
-    if not 1 <= options.nodes <= _MOST_NODES:
-        parser.error(f"--nodes must be from 1 to {_MOST_NODES}")
+    if not 1 <= options.nodes <= _MAX_NODES:
+        parser.error(f"--nodes must be from 1 to {_MAX_NODES}")
     return options
 
 
 def _api_port() -> int:
-    """The usual one, unless something has it."""
+    """The usual port, or a free one if another program has it."""
     try:
         probe = http.bind("127.0.0.1", CONF.api.port, "[api] port")
     except http.PortTaken:
@@ -41,7 +41,7 @@ def _api_port() -> int:
 
 
 def _configure(directory: Path) -> None:
-    """From a file of its own, so that no real configuration on this machine is read."""
+    """Use a configuration file of the demo's own, so that no real configuration on this machine is read."""
     images = (directory / "images").as_uri()
     config = directory / "ironic-lite.conf"
     config.write_text(

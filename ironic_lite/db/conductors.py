@@ -72,12 +72,12 @@ def _renewal() -> dict[str, datetime]:
 
 
 def lateness() -> float:
-    """Seconds after which a renewal is overdue, though no lease has lapsed yet."""
+    """Seconds after which a heartbeat is overdue, though no lease has expired yet."""
     return float(CONF.conductor.heartbeat_interval + CONF.conductor.heartbeat_timeout) / 2
 
 
 def _extend_after_outage() -> None:
-    """If nobody has renewed for a while, the database was away: those who were alive get time to come back."""
+    """If no conductor has sent a heartbeat for a while, the database was down. Give each time to reconnect."""
     last = execute(sa.select(sa.func.max(conductors.c.updated_at))).scalar()
     if last and clock.now() - last > timedelta(seconds=lateness()):
         until = clock.after(lateness())

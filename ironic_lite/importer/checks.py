@@ -1,4 +1,4 @@
-"""Whether the service will take an entry's values. Each is also put in the spelling that the service stores."""
+"""Checks an entry's values as the service would, and puts them in the form that the service stores."""
 
 import re
 from typing import Any
@@ -13,12 +13,12 @@ from ironic_lite.importer.remote import Target
 _TRAITS: dict[str, Any] = {"type": "array", "maxItems": 50, "items": {"type": "string", "maxLength": 255}}
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _TYPES = {"object": "a mapping", "array": "a list", "string": "text"}
-# Nesting says what belongs to what.
-_IMPLIED = ("node_uuid", "portgroup_uuid")
+# A file gives these by nesting a port inside its node or its port group.
+_SET_BY_NESTING = ("node_uuid", "portgroup_uuid")
 
 
 def mac(text: str) -> str | None:
-    """Beyond the API's spellings: spaces, groups of four or six digits, and no leading zeros."""
+    """Takes the API's forms, and also spaces, groups of four or six digits, and missing leading zeros."""
     groups = re.split(r"[\s:.-]+", text.strip())
     if len(groups) == 6 and all(groups):
         groups = [group.zfill(2) for group in groups]
@@ -37,28 +37,28 @@ class Checks:
             self.fleet.report.problem(entry.place, "The port has no MAC address.")
         for name, item in list(entry.fields.items()):
             before = len(self.fleet.report.problems)
-            if name not in self.schemas or name in _IMPLIED:
-                self.fleet.leave({name: entry.fields.pop(name)})
+            if name not in self.schemas or name in _SET_BY_NESTING:
+                self.fleet.note_unused({name: entry.fields.pop(name)})
                 continue
-            entry.fields[name] = item = self._spelt(name, item)
-            self._fit_schema(name, item)
+            entry.fields[name] = item = self._normalised(name, item)
+            self._check_schema(name, item)
             if len(self.fleet.report.problems) == before:
-                self._fit_rules(name, item)
+                self._check_rules(name, item)
             if len(self.fleet.report.problems) > before:
                 del entry.fields[name]
 
-    def _spelt(self, name: str, item: Item) -> Item:
+    def _normalised(self, name: str, item: Item) -> Item:
         types = self.schemas[name].get("type", ())
         if name == "local_link_connection" and isinstance(item.value, dict):
-            return item.holding({key: part.holding(part.text) for key, part in item.value.items()})
+            return item.with_value({key: part.with_value(part.text) for key, part in item.value.items()})
         if item.text is None or "string" not in types:
             return item
         text = item.text if name == "description" else item.text.strip()
         if "boolean" in types:
-            return item.holding(_BOOLEANS.get(text.lower(), text))
-        return item.holding(text.lower() if name == "conductor_group" else text)
+            return item.with_value(_BOOLEANS.get(text.lower(), text))
+        return item.with_value(text.lower() if name == "conductor_group" else text)
 
-    def _fit_schema(self, name: str, item: Item) -> None:
+    def _check_schema(self, name: str, item: Item) -> None:
         # The library's messages quote the value.
         for error in self.validators[name].iter_errors(item.plain(name)):
             found = item
@@ -73,7 +73,7 @@ class Checks:
             path = ".".join(map(str, (name, *error.path)))
             self.fleet.report.problem(found.place, f"{path} must be {schema.get('description', rule)}.")
 
-    def _fit_rules(self, name: str, item: Item) -> None:
+    def _check_rules(self, name: str, item: Item) -> None:
         """What the service checks beyond its schemas."""
         schema, problem = self.schemas[name], self.fleet.report.problem
         if name == "address" or schema.get("format") == "uuid":
@@ -96,7 +96,7 @@ class Checks:
                 ):
                     problem(trait.place, 'A trait is a standard one, or CUSTOM_ and then capitals, digits and "_".')
         elif name == "local_link_connection":
-            self._fit_link(item)
+            self._check_link(item)
         elif name == "properties" and (found := item.value.get("capabilities")):
             pairs = filter(str.strip, (found.text or "").split(","))
             if not all(":" in pair for pair in pairs):
@@ -107,7 +107,7 @@ class Checks:
             elif key.endswith("password") and isinstance(part.value, dict | list):
                 problem(part.place, f"{key} must be text. Put it in quotes.")
 
-    def _fit_link(self, item: Item) -> None:
+    def _check_link(self, item: Item) -> None:
         link = item.value
         complete = "port_id" in link and link.keys() & {"switch_id", "hostname"}
         if link and not complete and item.plain().get("network_type") != "unmanaged":

@@ -12,11 +12,11 @@ import yaml
 from ironic_lite import redaction
 from ironic_lite.importer.report import Place, Unreadable
 
-DEEPEST = 32
-MOST_VALUES = 1_000_000
-MOST_CHARACTERS = 64 * 2**20
-_TOO_DEEP = f"The file is nested more than {DEEPEST} levels deep."
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+MAX_DEPTH = 32
+MAX_VALUES = 1_000_000
+MAX_CHARACTERS = 64 * 2**20
+_TOO_DEEP = f"The file is nested more than {MAX_DEPTH} levels deep."
+_KEYWORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]++')
 _YAML_HINTS = {
     "^```": "Remove the lines of backticks.",
@@ -31,21 +31,22 @@ _TEXT_TAGS = (None, "!", "tag:yaml.org,2002:str")
 class Item:
     value: Any  # a dict or a list of items, or a scalar
     place: Place
-    written: str | None = None  # for a scalar that is not text
+    source_text: str | None = None  # how the file spells a scalar that is not text
 
     @property
     def text(self) -> str | None:
-        return self.value if isinstance(self.value, str) else None if self.value is None else self.written
+        return self.value if isinstance(self.value, str) else None if self.value is None else self.source_text
 
-    def holding(self, value: Any) -> "Item":
+    def with_value(self, value: Any) -> "Item":
         return Item(value, self.place)
 
     def plain(self, key: str = "") -> Any:
+        """As JSON data. A login stays text, even if it looks like a number."""
         if isinstance(self.value, dict):
             return {name: item.plain(name) for name, item in self.value.items()}
         if isinstance(self.value, list):
             return [item.plain() for item in self.value]
-        return self.text if self.written and key.endswith(("password", "username", "_key")) else self.value
+        return self.text if self.source_text and key.endswith(("password", "username", "_key")) else self.value
 
     def walk(self) -> Iterator[tuple[str, "Item"]]:
         """Everything below this item, each with its key."""
@@ -60,9 +61,9 @@ def is_secret(key: str) -> bool:
 
 
 def _unquoted(text: str, place: Place) -> Item:
-    """Only what reads back the same is a number: YAML 1.1 would make one of 007, and of some MAC addresses."""
-    if text.lower() in _WORDS:
-        return Item(_WORDS[text.lower()], place, text)
+    """Text is a number only if it prints the same again. YAML 1.1 would also take 007, and some MAC addresses."""
+    if text.lower() in _KEYWORDS:
+        return Item(_KEYWORDS[text.lower()], place, text)
     if re.fullmatch("0|-?[1-9][0-9]{0,17}", text):
         return Item(int(text), place, text)
     if re.fullmatch(r"-?[0-9]{1,15}\.[0-9]{1,15}", text) and str(float(text)) == text:
@@ -78,12 +79,12 @@ class _Builder:
         self._open: list[tuple[Item, bool]] = []  # a mapping is a list of keys and values until it closes
         self._values = self._characters = 0
 
-    def _charge(self, item: Item, place: Place) -> None:
+    def _count(self, item: Item, place: Place) -> None:
         self._values += 1
         self._characters += len(item.text or "")
-        if self._values > MOST_VALUES or self._characters > MOST_CHARACTERS:
+        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             raise Unreadable(
-                place, f"With its aliases expanded, the file has over {MOST_VALUES:,} values or 64 MiB. Split it."
+                place, f"With its aliases expanded, the file has over {MAX_VALUES:,} values or 64 MiB. Split it."
             )
 
     def _attach(self, item: Item) -> Item:
@@ -91,11 +92,11 @@ class _Builder:
         return item
 
     def add(self, item: Item) -> Item:
-        self._charge(item, item.place)
+        self._count(item, item.place)
         return self._attach(item)
 
     def open(self, place: Place, *, mapping: bool) -> Item:
-        if len(self._open) >= DEEPEST:
+        if len(self._open) >= MAX_DEPTH:
             raise Unreadable(place, _TOO_DEEP)
         item = self.add(Item([], place))
         self._open.append((item, mapping))
@@ -121,22 +122,22 @@ class _Builder:
                 merged = base.value | merged
         item.value = merged | own
 
-    def repeat(self, original: Item | None, place: Place) -> None:
+    def add_alias(self, original: Item | None, place: Place) -> None:
         if original is None or any(original is item for item, _ in self._open):
             raise Unreadable(place, "This alias has no finished anchor. Put a value that begins with * in quotes.")
         self._attach(self._copy(original, place, len(self._open)))
 
     def _copy(self, item: Item, place: Place, depth: int) -> Item:
-        if depth > DEEPEST:
+        if depth > MAX_DEPTH:
             raise Unreadable(place, _TOO_DEEP)
-        self._charge(item, place)
+        self._count(item, place)
         value = item.value
         if isinstance(value, dict):
             self._characters += sum(map(len, value))
             value = {key: self._copy(part, place, depth + 1) for key, part in value.items()}
         elif isinstance(value, list):
             value = [self._copy(part, place, depth + 1) for part in value]
-        return Item(value, item.place, item.written)
+        return Item(value, item.place, item.source_text)
 
 
 def _place(mark: Any) -> Place:
@@ -149,7 +150,7 @@ def read_yaml(text: str) -> list[Item]:
         for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
             place = _place(event.start_mark)
             if isinstance(event, yaml.AliasEvent):
-                builder.repeat(anchors.get(event.anchor), place)
+                builder.add_alias(anchors.get(event.anchor), place)
             elif isinstance(event, yaml.CollectionEndEvent):
                 builder.close()
             elif isinstance(event, yaml.CollectionStartEvent):
@@ -162,7 +163,7 @@ def read_yaml(text: str) -> list[Item]:
                     Item(event.value, place) if exact else _unquoted(event.value, place)
                 )
     except yaml.MarkedYAMLError as error:
-        # Its full text would quote the line.
+        # The error's full text would quote the line, which may hold a password.
         place = _place(error.problem_mark)
         above = "\n".join(text.splitlines()[: place.line])
         hint = next((hint for sign, hint in _YAML_HINTS.items() if re.search(sign, above, re.MULTILINE)), "")

@@ -8,7 +8,7 @@ from typing import Any
 from ironic_lite.importer.document import Item
 from ironic_lite.importer.report import Place, Report
 
-COUNTS = ("properties.cpus", "properties.memory_mb", "properties.local_gb")
+NUMERIC_PROPERTIES = ("properties.cpus", "properties.memory_mb", "properties.local_gb")
 
 
 @dataclass
@@ -32,10 +32,10 @@ class Entry:
         within = self.bmc if parents == ["bmc"] else self.fields
         for key in parents if within is self.fields else ():
             if key not in within or not isinstance(within[key].value, dict):
-                within[key] = item.holding({})
+                within[key] = item.with_value({})
             within = within[key].value
-        if path in COUNTS and re.fullmatch("[0-9]{1,15}", digits := item.text or ""):
-            item = item.holding(int(digits))
+        if path in NUMERIC_PROPERTIES and re.fullmatch("[0-9]{1,15}", digits := item.text or ""):
+            item = item.with_value(int(digits))
         within[last] = item
 
     def get(self, name: str) -> Any:
@@ -63,14 +63,14 @@ class Fleet:
         return self.nodes[-1]
 
     def mapping(self, item: Item | None, what: str) -> dict[str, Item]:
-        """Without its null values. Readers pop what they use, and give the rest to `leave`."""
+        """The item's keys that are not null. Readers pop what they use, and give the rest to `note_unused`."""
         if item is None or item.value is None:
             return {}
         if not isinstance(item.value, dict):
             self.report.problem(item.place, f"{what} must be a mapping of keys to values.")
             return {}
         for key, value in item.value.items():
-            if key.endswith("password") and value.value is None and value.written != "null":
+            if key.endswith("password") and value.value is None and value.source_text != "null":
                 self.report.problem(value.place, f"{key} reads as nothing. Put it in quotes, or remove the key.")
         return {key: value for key, value in item.value.items() if value.value is not None}
 
@@ -83,17 +83,17 @@ class Fleet:
         for key, path in paths.items():
             entry.set(path, given.pop(key, None))
 
-    def leave(self, rest: Mapping[str, Item], prefix: str = "") -> None:
+    def note_unused(self, rest: Mapping[str, Item], prefix: str = "") -> None:
         for key, item in rest.items():
             if item.value not in ("", [], {}):
                 self.report.note(item.place, f'"{prefix}{key}" has no place here, and is not imported')
 
     def password(self, item: Item) -> Item:
-        """For formats in which a space around a password may as well be an accident."""
+        """For formats in which a space around a password may be a mistake."""
         text = item.text or ""
         if text != text.strip() and not self.password_spaces:
             self.report.problem(
                 item.place,
                 "The password begins or ends with a space. Remove it, or pass --password-spaces keep or strip.",
             )
-        return item.holding(text.strip() if self.password_spaces == "strip" else text)
+        return item.with_value(text.strip() if self.password_spaces == "strip" else text)

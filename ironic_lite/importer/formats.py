@@ -7,9 +7,9 @@ from ironic_lite.importer.document import Item
 from ironic_lite.importer.fleet import Fleet
 from ironic_lite.importer.report import Place, Unreadable
 
-LARGEST = 16 * 2**20
-_TREES = {"ironic": native.read, "bifrost": bifrost.read, "instackenv": instackenv.read, "metal3": metal3.read}
-NAMES = ("csv", *_TREES)
+MAX_FILE_BYTES = 16 * 2**20
+_READERS = {"ironic": native.read, "bifrost": bifrost.read, "instackenv": instackenv.read, "metal3": metal3.read}
+NAMES = ("csv", *_READERS)
 _NOT_UTF8 = 'The file is not UTF-8 text. Save it as UTF-8; in a spreadsheet, as "CSV UTF-8".'
 
 
@@ -24,8 +24,8 @@ def read(data: bytes, fleet: Fleet, name: str | None = None) -> None:
 
 
 def _decode(data: bytes) -> str:
-    if len(data) > LARGEST:
-        raise Unreadable(Place(1, 1), f"The file is larger than {LARGEST // 2**20} MiB. Split it.")
+    if len(data) > MAX_FILE_BYTES:
+        raise Unreadable(Place(1, 1), f"The file is larger than {MAX_FILE_BYTES // 2**20} MiB. Split it.")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -40,10 +40,10 @@ def _read(text: str, fleet: Fleet, name: str | None) -> None:
     if name == "csv" or not (name or is_json or not table.find_header(text)):
         table.read(text, fleet)
     elif documents := document.read_json(text) if is_json else document.read_yaml(text):
-        _TREES[name or _recognise(documents[0])](documents, fleet)
+        _READERS[name or _detect_format(documents[0])](documents, fleet)
 
 
-def _recognise(first: Item) -> str:
+def _detect_format(first: Item) -> str:
     top = first.value if isinstance(first.value, dict) else {}
     keys = {key for key, _ in first.walk()}
     if "apiVersion" in keys or ("kind" in top and top["kind"].text):

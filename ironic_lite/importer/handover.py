@@ -10,89 +10,89 @@ from ironic_lite.importer import plan, remote
 from ironic_lite.importer.remote import Record
 from ironic_lite.importer.report import Report
 
-# A key of `extra`. Only a node that has it is ever moved, so a later run cannot undo what has happened here since.
+# A key of `extra`. Only a node with it has its state changed, so a later run cannot undo what was done here.
 UNFINISHED = "import_unfinished"
-_PATIENCE = 300
-_MOVING = ("verifying", "cleaning", "adopting")
-_ALLOCATION = ("uuid", "name", "resource_class", "traits", "owner", "extra")
+_STATE_TIMEOUT = 300  # seconds
+_TRANSIENT_STATES = ("verifying", "cleaning", "adopting")
+_ALLOCATION_FIELDS = ("uuid", "name", "resource_class", "traits", "owner", "extra")
 
 
 class Handover:
-    def __init__(self, connection: Connection, theirs: Record, label: str, report: Report) -> None:
-        self.connection, self.theirs, self.label, self.report = connection, theirs, label, report
-        self.path = f"/nodes/{theirs['uuid']}"
+    def __init__(self, connection: Connection, source_node: Record, label: str, report: Report) -> None:
+        self.connection, self.source_node, self.label, self.report = connection, source_node, label, report
+        self.path = f"/nodes/{source_node['uuid']}"
 
     def run(self, vifs: list[Record], allocation: Record | None) -> bool:
-        """Whether it is finished. Each step looks at the node first, so any can be the first of a new run."""
-        theirs, wanted, node = self.theirs, self.theirs["provision_state"], self._at_rest()
+        """Returns whether it is finished. Each step checks the node first, so an interrupted import can go on."""
+        source_node, wanted, node = self.source_node, self.source_node["provision_state"], self._wait_until_stable()
         if node["provision_state"] == "enroll":
-            self._catch_up(node)
+            self._update_instance(node)
         if wanted != "enroll" and node["provision_state"] in ("enroll", "adopt failed"):
-            node = self._go("manage", "manageable")
+            node = self._change_state("manage", "manageable")
         if wanted == "active" and node["provision_state"] == "manageable":
-            node = self._go("adopt", "active")
+            node = self._change_state("adopt", "active")
         try:
             if wanted == "available" and node["provision_state"] == "manageable":
-                self._set(automated_clean=False)
+                self._patch(automated_clean=False)
                 node["automated_clean"] = False
-                node = self._go("provide", "available")
+                node = self._change_state("provide", "available")
         finally:
             if (
                 wanted == "available"
                 and node["automated_clean"] is False
-                and theirs.get("automated_clean") is not False
+                and source_node.get("automated_clean") is not False
             ):
-                self._set(automated_clean=theirs.get("automated_clean"))
+                self._patch(automated_clean=source_node.get("automated_clean"))
         if node["provision_state"] != wanted:
             self.report.note(
                 self.label, f'It is "{wanted}" at the source, but was made "{node["provision_state"]}" here'
             )
             return False
-        if theirs.get("protected") and not node["protected"]:
-            self._set(protected=True, protected_reason=theirs.get("protected_reason"))
-        self._attach(node, vifs)
+        if source_node.get("protected") and not node["protected"]:
+            self._patch(protected=True, protected_reason=source_node.get("protected_reason"))
+        self._attach_vifs(node, vifs)
         if allocation and not node["allocation_uuid"]:
             self._allocate(node, allocation)
-        if theirs.get("target_raid_config") and not node["target_raid_config"]:
+        if source_node.get("target_raid_config") and not node["target_raid_config"]:
             try:
-                self.connection.request("PUT", f"{self.path}/states/raid", theirs["target_raid_config"])
+                self.connection.request("PUT", f"{self.path}/states/raid", source_node["target_raid_config"])
             except errors.Invalid as error:
                 self.report.note(self.label, f"target_raid_config is not copied ({error})")
         self.connection.request("PATCH", self.path, [{"op": "remove", "path": f"/extra/{UNFINISHED}"}])
         return True
 
-    def _catch_up(self, node: Record) -> None:
+    def _update_instance(self, node: Record) -> None:
         """While the node waited for its password, the source may have given it another instance."""
-        theirs = self.theirs
-        allocated_only = theirs.get("allocation_uuid") and theirs["provision_state"] != "active"
-        instance = None if allocated_only else theirs.get("instance_uuid")
+        source_node = self.source_node
+        allocated_only = source_node.get("allocation_uuid") and source_node["provision_state"] != "active"
+        instance = None if allocated_only else source_node.get("instance_uuid")
         if node["instance_uuid"] != instance:
-            self._set(instance_uuid=None, instance_info=theirs["instance_info"])
-            self._set(instance_uuid=instance)
-        elif patch := plan.differences({"instance_info": theirs["instance_info"]}, node):
+            self._patch(instance_uuid=None, instance_info=source_node["instance_info"])
+            self._patch(instance_uuid=instance)
+        elif patch := plan.differences({"instance_info": source_node["instance_info"]}, node):
             self.connection.request("PATCH", self.path, patch)
 
-    def _set(self, **fields: Any) -> None:
+    def _patch(self, **fields: Any) -> None:
         patch = [{"op": "add", "path": f"/{name}", "value": value} for name, value in fields.items()]
         self.connection.request("PATCH", self.path, patch)
 
-    def _at_rest(self) -> Record:
+    def _wait_until_stable(self) -> Record:
         node: Record = tenacity.Retrying(
-            retry=tenacity.retry_if_result(lambda node: node["provision_state"] in _MOVING),
+            retry=tenacity.retry_if_result(lambda node: node["provision_state"] in _TRANSIENT_STATES),
             wait=tenacity.wait_exponential(multiplier=0.02, max=2),
-            stop=tenacity.stop_after_delay(_PATIENCE),
+            stop=tenacity.stop_after_delay(_STATE_TIMEOUT),
             retry_error_callback=lambda attempt: attempt.outcome and attempt.outcome.result(),
         )(remote.get, self.connection, self.path)
         return node
 
-    def _go(self, verb: str, state: str) -> Record:
+    def _change_state(self, verb: str, state: str) -> Record:
         self.connection.request("PUT", f"{self.path}/states/provision", {"target": verb})
-        node = self._at_rest()
+        node = self._wait_until_stable()
         if node["provision_state"] != state:
             raise errors.Conflict(f'After "{verb}" it is "{node["provision_state"]}". {node["last_error"] or ""}')
         return node
 
-    def _attach(self, node: Record, vifs: list[Record]) -> None:
+    def _attach_vifs(self, node: Record, vifs: list[Record]) -> None:
         attached = {vif["id"] for vif in remote.get(self.connection, f"{self.path}/vifs")["vifs"]} if vifs else ()
         for vif in vifs:
             if vif["id"] in attached:
@@ -107,7 +107,7 @@ class Handover:
                 )
 
     def _allocate(self, node: Record, allocation: Record) -> None:
-        body = {key: allocation[key] for key in _ALLOCATION if allocation.get(key)}
+        body = {key: allocation[key] for key in _ALLOCATION_FIELDS if allocation.get(key)}
         body |= {"node": node["uuid"]} if node["provision_state"] == "active" else {"candidate_nodes": [node["uuid"]]}
         self.connection.request("POST", "/allocations", body)
         path = f"/allocations/{allocation['uuid']}"

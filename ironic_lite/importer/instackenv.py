@@ -36,5 +36,5 @@ def read(documents: list[Item], fleet: Fleet) -> None:
             node.ports = native.ports(given.pop("ports", None), None, fleet)
             for address in fleet.sequence(given.pop("mac", None), "mac"):
                 node.add_port(address)
-            fleet.leave(given)
-        fleet.leave(top)
+            fleet.note_unused(given)
+        fleet.note_unused(top)

@@ -50,16 +50,16 @@ def read(documents: list[Item], fleet: Fleet) -> None:
     for item, (namespace, name), metadata, manifest in hosts:
         node = fleet.add_node(item.place)
         if name:
-            node.set("name", metadata["name"].holding(f"{namespace}~{name}" if namespace else name))
+            node.set("name", metadata["name"].with_value(f"{namespace}~{name}" if namespace else name))
         else:
             fleet.report.problem(item.place, "The host has no metadata.name.")
         fleet.move(metadata, node, {"labels": "extra.labels"})
-        fleet.leave({key: metadata[key] for key in metadata.keys() & {"annotations"}}, "metadata.")
+        fleet.note_unused({key: metadata[key] for key in metadata.keys() & {"annotations"}}, "metadata.")
         spec = fleet.mapping(manifest.pop("spec", None), "spec")
-        _bmc(fleet.mapping(spec.pop("bmc", None), "spec.bmc"), namespace, secrets, node, fleet)
-        _spec(spec, node, fleet)
+        _read_bmc(fleet.mapping(spec.pop("bmc", None), "spec.bmc"), namespace, secrets, node, fleet)
+        _read_spec(spec, node, fleet)
         manifest.pop("apiVersion", None)
-        fleet.leave(manifest)
+        fleet.note_unused(manifest)
 
 
 def _text(item: Item | None) -> str | None:
@@ -75,23 +75,23 @@ def _manifests(items: list[Item], fleet: Fleet) -> Iterator[tuple[Item, dict[str
             yield item, manifest
 
 
-def _bmc(bmc: dict[str, Item], namespace: str | None, secrets: _Secrets, node: Entry, fleet: Fleet) -> None:
+def _read_bmc(bmc: dict[str, Item], namespace: str | None, secrets: _Secrets, node: Entry, fleet: Fleet) -> None:
     fleet.move(bmc, node, _BMC)
-    if unchecked := bmc.pop("disableCertificateVerification", None):
-        if not isinstance(unchecked.value, bool):
-            fleet.report.problem(unchecked.place, "disableCertificateVerification must be true or false.")
-        node.set("bmc.verify_ca", unchecked.holding(False) if unchecked.value else None)
+    if skip_verification := bmc.pop("disableCertificateVerification", None):
+        if not isinstance(skip_verification.value, bool):
+            fleet.report.problem(skip_verification.place, "disableCertificateVerification must be true or false.")
+        node.set("bmc.verify_ca", skip_verification.with_value(False) if skip_verification.value else None)
     if reference := bmc.pop("credentialsName", None):
         # A manifest without a namespace gets the one that it is applied to.
         secret = secrets.get((namespace, reference.text), secrets.get((None, reference.text)))
         if secret is None:
             fleet.report.problem(reference.place, "The file has no Secret of this name in the host's namespace.")
         else:
-            _login(secret, reference, node, fleet)
-    fleet.leave(bmc, "spec.bmc.")
+            _read_login(secret, reference, node, fleet)
+    fleet.note_unused(bmc, "spec.bmc.")
 
 
-def _login(secret: dict[str, Item], reference: Item, node: Entry, fleet: Fleet) -> None:
+def _read_login(secret: dict[str, Item], reference: Item, node: Entry, fleet: Fleet) -> None:
     encoded, clear = (fleet.mapping(secret.get(key), key) for key in ("data", "stringData"))
     for key in ("username", "password"):
         if key in clear:
@@ -105,11 +105,11 @@ def _login(secret: dict[str, Item], reference: Item, node: Entry, fleet: Fleet) 
                 fleet.report.problem(encoded[key].place, f"The {key} is not base64 of UTF-8 text.")
                 continue
             # `echo | base64` leaves a line end, which no BMC's login has.
-            item = encoded[key].holding(text.rstrip("\r\n"))
+            item = encoded[key].with_value(text.rstrip("\r\n"))
             node.set(f"bmc.{key}", fleet.password(item) if key == "password" else item)
 
 
-def _spec(spec: dict[str, Item], node: Entry, fleet: Fleet) -> None:
+def _read_spec(spec: dict[str, Item], node: Entry, fleet: Fleet) -> None:
     fleet.move(spec, node, _SPEC)
     if (address := spec.pop("bootMACAddress", None)) and address.value != "":
         node.add_port(address)
@@ -117,13 +117,13 @@ def _spec(spec: dict[str, Item], node: Entry, fleet: Fleet) -> None:
         if item := spec.pop(key, None):
             if item.text not in choices:
                 fleet.report.problem(item.place, f"{key} must be one of: {', '.join(choices)}.")
-            node.set(path, item.holding(choices.get(item.text or "")))
+            node.set(path, item.with_value(choices.get(item.text or "")))
     hints = fleet.mapping(spec.pop("rootDeviceHints", None), "rootDeviceHints")
     fleet.move(hints, node, {"rotational": "properties.root_device.rotational"})
     for key, (name, operator) in _HINTS.items():
         if (item := hints.pop(key, None)) and item.text and item.value != 0:
             name = "by_path" if item.text.startswith("/dev/disk/by-path/") else name
-            node.set(f"properties.root_device.{name}", item.holding(operator + item.text))
+            node.set(f"properties.root_device.{name}", item.with_value(operator + item.text))
     # A hint that is dropped could send the image to the wrong disk.
     for key, item in hints.items():
         fleet.report.problem(item.place, f'"{key}" is not a root device hint. Known: rotational, {", ".join(_HINTS)}.')
@@ -132,5 +132,5 @@ def _spec(spec: dict[str, Item], node: Entry, fleet: Fleet) -> None:
         # The service tells the algorithm by the checksum's length.
         image.pop("checksumType", None)
         fleet.move(image, node, _IMAGE)
-        fleet.leave(image, "spec.image.")
-    fleet.leave(spec, "spec.")
+        fleet.note_unused(image, "spec.image.")
+    fleet.note_unused(spec, "spec.")

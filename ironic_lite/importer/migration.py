@@ -12,13 +12,13 @@ from ironic_lite.importer.handover import UNFINISHED, Handover
 from ironic_lite.importer.remote import Record, Target
 from ironic_lite.importer.report import Report
 
-# In the order in which they refer to each other.
+# Each kind refers only to kinds before it.
 _KINDS = (
     *("chassis", "nodes", "portgroups", "ports", "volume/connectors", "volume/targets"),
     *("deploy_templates", "runbooks", "inspection_rules"),
 )
 # Links, what the service works out by itself, and what the handover sets.
-_NOT_FIELDS = {
+_NOT_COPIED = {
     *("links", "nodes", "ports", "portgroups", "states", "volume", "created_at", "updated_at", "conductor"),
     *("provision_state", "target_provision_state", "provision_updated_at", "power_state", "target_power_state"),
     *("reservation", "traits", "allocation_uuid", "protected", "protected_reason", "target_raid_config"),
@@ -28,7 +28,7 @@ _BMC_SECRETS = ("ipmi_password", "ipmi_hex_kg_key", "redfish_password")
 
 
 def without_masks(value: Any, path: str = "") -> tuple[Any, list[str]]:
-    """The value without what the source hid, and the paths of that. A list is whole or missing."""
+    """The value without the parts that the source hid, and their paths. A list with a hidden part is left out."""
     if isinstance(value, dict):
         kept, hidden = {}, []
         for key, item in value.items():
@@ -53,13 +53,13 @@ def _label(kind: str, record: Record) -> str:
 class Migration:
     def __init__(self, source: Connection, target: Target, report: Report, *, dry_run: bool) -> None:
         self.target, self.report, self.dry_run = target, report, dry_run
-        self.found = {kind: self._read(source, kind) for kind in (*_KINDS, "allocations")}
-        self.here = {kind: dict(target.records(kind)) for kind in _KINDS}
+        self.in_source = {kind: self._read(source, kind) for kind in (*_KINDS, "allocations")}
+        self.in_target = {kind: dict(target.records(kind)) for kind in _KINDS}
         self.schemas = {kind: target.schemas(kind) for kind in _KINDS}
         self.taken = {
             (kind, key, record[key])
             for kind in _KINDS
-            for record in self.here[kind].values()
+            for record in self.in_target[kind].values()
             for key in ("name", "address")
             if record.get(key)
         }
@@ -88,7 +88,7 @@ class Migration:
     def stages(self) -> Iterator[list[Callable[[], None]]]:
         """The jobs of a stage may run side by side."""
         for kind in _KINDS:
-            waiting = self.found[kind]
+            waiting = self.in_source[kind]
             while waiting:
                 parents = {record["uuid"] for record in waiting}
                 ready = [record for record in waiting if record.get("parent_node") not in parents] or waiting
@@ -99,23 +99,23 @@ class Migration:
                 waiting = [record for record in waiting if record["uuid"] in parents]
         vifs = defaultdict(list)
         for kind in ("portgroups", "ports"):
-            for carrier in self.found[kind]:
+            for carrier in self.in_source[kind]:
                 if vif := carrier.get("internal_info", {}).get("tenant_vif_port_id"):
                     vifs[carrier["node_uuid"]].append({"id": vif, f"{kind[:-1]}_uuid": carrier["uuid"]})
-        allocations = {allocation["node_uuid"]: allocation for allocation in self.found["allocations"]}
-        for allocation in self.found["allocations"]:
+        allocations = {allocation["node_uuid"]: allocation for allocation in self.in_source["allocations"]}
+        for allocation in self.in_source["allocations"]:
             if not allocation["node_uuid"]:
                 self.report.note(_label("allocations", allocation), "An allocation that holds no node is not copied")
         yield [
             partial(self._hand_over, node, vifs[node["uuid"]], allocations.get(node["uuid"]))
-            for node in self.found["nodes"]
+            for node in self.in_source["nodes"]
         ]
 
     def _copy(self, kind: str, record: Record) -> None:
-        label, stored = _label(kind, record), self.here[kind].get(record["uuid"])
-        node = self.here["nodes"].get(record.get("node_uuid", ""))
+        label, stored = _label(kind, record), self.in_target[kind].get(record["uuid"])
+        node = self.in_target["nodes"].get(record.get("node_uuid", ""))
         if node and not stored and UNFINISHED not in node["extra"]:
-            # It may have been removed here since, as a former tenant's volume is.
+            # It may have been deleted here on purpose, as the volume of a former tenant is.
             self.report.note(label, "Not copied, because its node was finished earlier and is now managed here")
             self.report.count(kind, "skipped")
             return
@@ -126,10 +126,10 @@ class Migration:
             else:
                 self._check(kind, body)
                 stored = body if self.dry_run else self.target.connection.request("POST", f"/{kind}", body).json()
-                self.here[kind][record["uuid"]] = stored
+                self.in_target[kind][record["uuid"]] = stored
                 self.report.count(kind, "created")
-            due = stored and not stored.get("traits") and (kind != "nodes" or UNFINISHED in stored["extra"])
-            if due and record.get("traits") and not self.dry_run:
+            lacks_traits = stored and not stored.get("traits") and (kind != "nodes" or UNFINISHED in stored["extra"])
+            if lacks_traits and record.get("traits") and not self.dry_run:
                 self.target.connection.request("PUT", f"/{kind}/{record['uuid']}/traits", {"traits": record["traits"]})
         except (errors.Invalid, errors.Conflict, errors.Forbidden, errors.NotFound) as error:
             self.incomplete.add(record.get("node_uuid") or record["uuid"])
@@ -141,12 +141,12 @@ class Migration:
             if (kind, key, body.get(key)) in self.taken:
                 raise errors.Conflict(f"Its {key} belongs to a record here that has another UUID.")
         for key, other in (("node_uuid", "nodes"), ("parent_node", "nodes"), ("portgroup_uuid", "portgroups")):
-            if body.get(key) and body[key] not in self.here[other]:
+            if body.get(key) and body[key] not in self.in_target[other]:
                 raise errors.Invalid(f"Its {key} {body[key]} was not copied.")
 
     def _body(self, kind: str, record: Record, label: str, stored: Record) -> Record | None:
         known = self.schemas[kind]
-        for name in sorted(record.keys() - known.keys() - _NOT_FIELDS):
+        for name in sorted(record.keys() - known.keys() - _NOT_COPIED):
             if record[name]:
                 self.report.note(label, f"{name} cannot be written through the API, and is not copied")
         body, hidden = without_masks(
@@ -165,17 +165,17 @@ class Migration:
             if key not in (stored.get(field) or {}):
                 self.report.note(label, f"The source hides {path}, which is not copied")
         if kind == "nodes" and not stored:
-            self._translate(body, label)
+            self._translate_driver(body, label)
             body["extra"] = body.get("extra", {}) | {UNFINISHED: True}
             if record.get("allocation_uuid") and record["provision_state"] != "active":
                 # Only a node without an instance can be allocated.
                 body.pop("instance_uuid", None)
-        if body.get("chassis_uuid") and body["chassis_uuid"] not in self.here["chassis"]:
+        if body.get("chassis_uuid") and body["chassis_uuid"] not in self.in_target["chassis"]:
             self.report.note(label, "Its chassis was not copied")
             del body["chassis_uuid"]
         return dict(body)
 
-    def _translate(self, node: Record, label: str) -> None:
+    def _translate_driver(self, node: Record, label: str) -> None:
         named = node["driver"]
         driver = self.target.driver_for(named)
         if driver not in self.target.drivers:
@@ -189,34 +189,38 @@ class Migration:
             self.report.note(label, f"The driver {named} becomes {driver}")
         node["driver"] = driver
         for name in [name for name in node if name.endswith("_interface")]:
-            theirs, offered = node.pop(name), self.target.interfaces(driver, name)
-            ours = next((choice for choice in (theirs, theirs.removeprefix("idrac-")) if choice in offered), None)
-            node[name] = ours or self.target.drivers[driver].get(f"default_{name}")
-            if node[name] != theirs:
-                self.report.note(label, f"The {name} {theirs} is not offered here, and becomes {node[name]}")
+            in_source, offered = node.pop(name), self.target.interfaces(driver, name)
+            match = next(
+                (choice for choice in (in_source, in_source.removeprefix("idrac-")) if choice in offered), None
+            )
+            node[name] = match or self.target.drivers[driver].get(f"default_{name}")
+            if node[name] != in_source:
+                self.report.note(label, f"The {name} {in_source} is not offered here, and becomes {node[name]}")
         if node.get("conductor_group") and node["conductor_group"] not in self.target.groups:
             raise errors.Invalid(f"No running conductor is in its group, {node['conductor_group']}.")
 
-    def _hand_over(self, theirs: Record, vifs: list[Record], allocation: Record | None) -> None:
-        label, ours = _label("nodes", theirs), self.here["nodes"].get(theirs["uuid"])
-        if not ours or UNFINISHED not in ours["extra"]:
+    def _hand_over(self, source_node: Record, vifs: list[Record], allocation: Record | None) -> None:
+        label, copied_node = _label("nodes", source_node), self.in_target["nodes"].get(source_node["uuid"])
+        if not copied_node or UNFINISHED not in copied_node["extra"]:
             return
-        info = ours.get("driver_info", {})
-        hidden = without_masks(theirs.get("driver_info", {}))[1]
-        family = ours["driver"] if ours["driver"] in ("ipmi", "redfish") else ""
+        info = copied_node.get("driver_info", {})
+        hidden = without_masks(source_node.get("driver_info", {}))[1]
+        family = copied_node["driver"] if copied_node["driver"] in ("ipmi", "redfish") else ""
         missing = [key for key in _BMC_SECRETS if key in hidden and key.startswith(family) and key not in info]
         if "content" in hidden and not info:
             missing = ["driver_info"]
-        state = theirs["provision_state"]
-        if theirs["uuid"] in self.incomplete or (theirs.get("allocation_uuid") and not allocation):
+        state = source_node["provision_state"]
+        if source_node["uuid"] in self.incomplete or (source_node.get("allocation_uuid") and not allocation):
             obstacle = "a part of it could not be copied. Mend that"
         elif state not in ("enroll", "manageable", "available", "active"):
             obstacle = f'it is "{state}" at the source. Make it manageable, available or active there'
         elif missing and state != "enroll":
             obstacle = f"it lacks {' and '.join(missing)}. Set that"
         else:
-            instance_info = without_masks(theirs.get("instance_info", {}))[0]
-            handover = Handover(self.target.connection, theirs | {"instance_info": instance_info}, label, self.report)
+            instance_info = without_masks(source_node.get("instance_info", {}))[0]
+            handover = Handover(
+                self.target.connection, source_node | {"instance_info": instance_info}, label, self.report
+            )
             try:
                 if self.dry_run or handover.run(vifs, allocation):
                     self.report.count("states", state)

@@ -12,7 +12,7 @@ def read(documents: list[Item], fleet: Fleet) -> None:
             fleet.chassis.append(chassis)
             _nodes(chassis.fields.pop("nodes", None), chassis, fleet)
         _nodes(top.pop("nodes", None), None, fleet)
-        fleet.leave(top)
+        fleet.note_unused(top)
 
 
 def _nodes(items: Item | None, chassis: Entry | None, fleet: Fleet) -> None:
@@ -21,7 +21,7 @@ def _nodes(items: Item | None, chassis: Entry | None, fleet: Fleet) -> None:
         node.parent, node.fields = chassis, fleet.mapping(item, "A node")
         if "driver" not in node.fields:
             fleet.report.problem(item.place, "The node has no driver.")
-        # For its check of passwords that YAML reads as nothing.
+        # This call only reports a password that YAML reads as null.
         fleet.mapping(node.fields.get("driver_info"), "driver_info")
         node.ports = ports(node.fields.pop("ports", None), None, fleet)
         for part in fleet.sequence(node.fields.pop("portgroups", None), "portgroups"):

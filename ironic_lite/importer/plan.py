@@ -27,7 +27,7 @@ class Write(NamedTuple):
 
 @dataclass
 class Job:
-    """The writes for one chassis or node, in order, and what they amount to."""
+    """The writes for one chassis or node, in order, and the outcomes to count."""
 
     label: str
     place: Place
@@ -45,7 +45,7 @@ def differences(wanted: Record, stored: Record, *, secrets: bool = False) -> lis
             old, masked = stored[name], redaction.data(value)
             unequal = [key for key in value if key not in old or old[key] != value[key]]
             visible = [key for key in unequal if key not in old or old[key] != masked[key]]
-            # Another BMC or user has another password.
+            # If the BMC or the user changes, the masked password is probably out of date too.
             everything = secrets or any(key.endswith(("_address", "_username")) for key in visible)
             changed = {
                 f"/{name}/{key.replace('~', '~0').replace('/', '~1')}": value[key]
@@ -55,8 +55,8 @@ def differences(wanted: Record, stored: Record, *, secrets: bool = False) -> lis
     return patch
 
 
-def _derived(*parts: object) -> str:
-    """The same in every run, for a record that has nothing else to be found by."""
+def _stable_uuid(*parts: object) -> str:
+    """A UUID that is the same in every run, by which a later run finds a record that has no name."""
     return str(uuid.uuid5(_NAMESPACE, repr(parts)))
 
 
@@ -78,7 +78,7 @@ class Planner:
             for key in _UNIQUE
             if record.get(key)
         }
-        self.wired = {port["node_uuid"] for port in target.records("ports").values()}
+        self.nodes_with_ports = {port["node_uuid"] for port in target.records("ports").values()}
         self.by_bmc = defaultdict(list)
         for node in self.nodes.values():
             self.by_bmc[bmc.identity(node["driver_info"])].append(node)
@@ -104,14 +104,14 @@ class Planner:
                     elif not any((kind, other, entry.get(other)) in self.claimed for other in ("name", "address")):
                         self.report.problem(place, f"This is the same as the entry on line {earlier.line}.")
                 elif holder and holder["uuid"] != entry.uuid:
-                    self._taken(place, f"The {noun} {value}", holder)
+                    self._report_taken(place, f"The {noun} {value}", holder)
                 self.claimed.setdefault((kind, key, value), place)
 
-    def _taken(self, place: Place, what: str, holder: Record) -> None:
+    def _report_taken(self, place: Place, what: str, holder: Record) -> None:
         owner = self.nodes.get(holder.get("node_uuid", ""), holder)
         self.report.problem(place, f"{what} already belongs to node {_label(owner)} ({owner['uuid']}).")
 
-    def _write(self, job: Job, kind: str, entry: Entry, body: Record, state: str = "enroll") -> None:
+    def _plan_writes(self, job: Job, kind: str, entry: Entry, body: Record, state: str = "enroll") -> None:
         path, writes = f"/{kind}/{entry.uuid}", []
         stored, traits = self.target.records(kind).get(entry.uuid), body.pop("traits", [])
         if not stored:
@@ -119,8 +119,8 @@ class Planner:
         elif patch := differences(body, stored, secrets=self.secrets):
             reset = "?reset_interfaces=true" if any(step["path"] == "/driver" for step in patch) else ""
             writes.append(Write("PATCH", path + reset, patch))
-        if set(traits) - set(held := (stored or {}).get("traits", [])):
-            writes.append(Write("PUT", f"{path}/traits", {"traits": sorted({*held, *traits})}))
+        if set(traits) - set(stored_traits := (stored or {}).get("traits", [])):
+            writes.append(Write("PUT", f"{path}/traits", {"traits": sorted({*stored_traits, *traits})}))
         changes = [step for write in writes if write.method == "PATCH" for step in write.body]
         rewires = kind == "ports" and any(step["path"].split("/")[1] in _WIRING for step in changes)
         only_login = all(step["path"].endswith("_password") for step in changes) and len(writes) == bool(changes)
@@ -133,19 +133,19 @@ class Planner:
 
     def _chassis(self, entry: Entry) -> Job:
         self.checks["chassis"].apply(entry)
-        alike = (
+        same_description = (
             key
             for key, stored in self.target.records("chassis").items()
             if ("chassis", "uuid", key) not in self.claimed and stored["description"] == entry.get("description")
         )
-        entry.uuid = entry.get("uuid") or next(alike, None) or str(uuid.uuid4())
+        entry.uuid = entry.get("uuid") or next(same_description, None) or str(uuid.uuid4())
         self._claim("chassis", entry)
         job = Job(f"chassis {entry.uuid}", entry.place)
-        self._write(job, "chassis", entry, entry.body())
+        self._plan_writes(job, "chassis", entry, entry.body())
         return job
 
     def _node(self, node: Entry) -> Job:
-        sound = len(self.report.problems)
+        problems_before = len(self.report.problems)
         for kind, entries in (("nodes", [node]), ("portgroups", node.portgroups), ("ports", node.ports)):
             for entry in entries:
                 self.checks[kind].apply(entry)
@@ -155,20 +155,22 @@ class Planner:
         if anonymous and ports:
             stored = self.nodes.get(ports[0]["node_uuid"])
         described = node.ports or node.bmc or node.fields.keys() & {"driver", "driver_info"}
-        if not (stored or described) and len(self.report.problems) == sound:
+        if not (stored or described) and len(self.report.problems) == problems_before:
             self.report.problem(node.place, "A new node needs a MAC address, a BMC or a driver. Is this a server?")
-        self._driver(node, stored)
+        self._choose_driver(node, stored)
         address = bmc.identity(node.get("driver_info") or {})
         if anonymous:
-            mark = min(filter(None, (port.get("address") for port in node.ports)), default=address)
-            if not mark and len(self.report.problems) == sound:
+            unique_key = min(filter(None, (port.get("address") for port in node.ports)), default=address)
+            if not unique_key and len(self.report.problems) == problems_before:
                 self.report.problem(node.place, "A node needs a name, a UUID, a MAC or a BMC address to be known by.")
-            node.uuid = _derived(mark or node.place)
+            node.uuid = _stable_uuid(unique_key or node.place)
             same = self.by_bmc[address] if address else []
-            lone = same[0] if len(same) == 1 and not (node.ports and same[0]["uuid"] in self.wired) else None
-            stored = stored or self.nodes.get(node.uuid) or lone
-        elif stored and "uuid" not in node.fields and self._is_another(node, stored, ports):
-            self._taken(node.place_of("name"), "This name, with another BMC and other MACs,", stored)
+            only_match = (
+                same[0] if len(same) == 1 and not (node.ports and same[0]["uuid"] in self.nodes_with_ports) else None
+            )
+            stored = stored or self.nodes.get(node.uuid) or only_match
+        elif stored and "uuid" not in node.fields and self._is_another_server(node, stored, ports):
+            self._report_taken(node.place_of("name"), "This name, with another BMC and other MACs,", stored)
         node.uuid = stored["uuid"] if stored else node.get("uuid") or node.uuid or str(uuid.uuid4())
         job = Job(node.get("name") or (_label(stored) if stored else node.uuid), node.place)
         if address:
@@ -178,28 +180,28 @@ class Planner:
         body = node.body() | self._references(node)
         self._claim("nodes", node)
         state = stored["provision_state"] if stored else "enroll"
-        self._write(job, "nodes", node, body, state)
-        self._wiring(job, node, state)
+        self._plan_writes(job, "nodes", node, body, state)
+        self._plan_ports(job, node, state)
         return job
 
-    def _is_another(self, node: Entry, stored: Record, ports: list[Record]) -> bool:
-        """A namesake: of BMC and MACs, something differs and nothing agrees."""
+    def _is_another_server(self, node: Entry, stored: Record, ports: list[Record]) -> bool:
+        """Whether a stored node of the same name is another server: its BMC or MACs differ, and neither matches."""
         ours, theirs = bmc.identity(node.get("driver_info") or {}), bmc.identity(stored["driver_info"])
         agreements = [ours == theirs] if ours and theirs else []
-        if node.ports and stored["uuid"] in self.wired:
+        if node.ports and stored["uuid"] in self.nodes_with_ports:
             agreements.append(any(port["node_uuid"] == stored["uuid"] for port in ports))
         return bool(agreements) and not any(agreements)
 
-    def _driver(self, node: Entry, stored: Record | None) -> None:
-        usual = self.default_driver if node.bmc or "driver_info" in node.fields else "manual-management"
-        named = node.get("driver") or bmc.implied_driver(node) or (stored["driver"] if stored else usual)
+    def _choose_driver(self, node: Entry, stored: Record | None) -> None:
+        default = self.default_driver if node.bmc or "driver_info" in node.fields else "manual-management"
+        named = node.get("driver") or bmc.implied_driver(node) or (stored["driver"] if stored else default)
         driver, place = self.target.driver_for(named), node.place_of("driver")
         if driver != named:
             self.report.note(place, f"The driver {named} is imported as {driver}")
         elif driver == "manual-management" and not stored and "driver" not in node.fields:
             self.report.note(place, "A node without a BMC gets the driver manual-management")
         node.fields["driver"] = Item(driver, place)
-        bmc.settle(node, driver, self.report)
+        bmc.fill_driver_info(node, driver, self.report)
         if node.bmc and "driver_info" in node.fields:
             self.checks["nodes"].apply(node)
         if node.bmc and not stored and "address" not in node.bmc and not bmc.identity(node.get("driver_info") or {}):
@@ -233,22 +235,24 @@ class Planner:
             found["parent_node"] = parent
         return found
 
-    def _wiring(self, job: Job, node: Entry, state: str) -> None:
+    def _plan_ports(self, job: Job, node: Entry, state: str) -> None:
         for kind, entries in (("portgroups", node.portgroups), ("ports", node.ports)):
             for index, entry in enumerate(entries):
                 stored = self._find(kind, entry, *(["uuid"] if "uuid" in entry.fields else ["address", "name"]))
                 if stored and stored["node_uuid"] != node.uuid:
                     key = next(key for key in ("address", "name", "uuid") if entry.get(key) == (stored[key] or ""))
-                    self._taken(entry.place_of(key), f"The {_UNIQUE[key]} {stored[key]}", stored)
+                    self._report_taken(entry.place_of(key), f"The {_UNIQUE[key]} {stored[key]}", stored)
                     continue
-                fresh = _derived(node.uuid, kind, *(map(entry.get, ("address", "name"))), kind == "ports" or index)
-                entry.uuid = stored["uuid"] if stored else entry.get("uuid") or fresh
+                new_uuid = _stable_uuid(
+                    node.uuid, kind, *(map(entry.get, ("address", "name"))), kind == "ports" or index
+                )
+                entry.uuid = stored["uuid"] if stored else entry.get("uuid") or new_uuid
                 self._claim(kind, entry)
                 body = entry.body() | {"node_uuid": node.uuid}
                 if group := entry.parent:
                     body["portgroup_uuid"] = group.uuid
                     self._check_member(entry, group, body, node)
-                self._write(job, kind, entry, body, state)
+                self._plan_writes(job, kind, entry, body, state)
 
     def _check_member(self, port: Entry, group: Entry, body: Record, node: Entry) -> None:
         if group.get("standalone_ports_supported") is False and port.get("pxe_enabled"):

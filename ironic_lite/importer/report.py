@@ -1,4 +1,4 @@
-"""What an import has to tell. No message may quote a value that could be a password."""
+"""The problems, notes and counts of an import. No message may quote a value that could be a password."""
 
 import threading
 from collections import Counter
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Place(NamedTuple):
-    """In a table, a column is a cell."""
+    """A position in a file. In a CSV file, `column` counts cells."""
 
     line: int
     column: int

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ironic_lite.importer.document import Item, is_secret
-from ironic_lite.importer.fleet import COUNTS, Entry, Fleet
+from ironic_lite.importer.fleet import NUMERIC_PROPERTIES, Entry, Fleet
 from ironic_lite.importer.report import Place, Unreadable
 
 _LAST_HEADER_LINE = 30
-# Where a column goes: its names, in lower case and without separators.
+# Each field, and the column titles that mean it, in lower case and without separators.
 _COLUMNS = {
     "name": "name hostname nodename node host servername",
     "driver": "driver hardwaretype",
@@ -38,7 +38,7 @@ _COLUMNS = {
 _PATHS = {name: path for path, names in _COLUMNS.items() for name in names.split()}
 
 
-def _path(title: str) -> str | None:
+def _field_for_title(title: str) -> str | None:
     if re.fullmatch(r"(driver_info|properties|instance_info|extra)(\.\w+)+", title := title.strip(), re.IGNORECASE):
         return title.lower()
     words = re.findall("[a-z0-9]+", title.lower())
@@ -51,13 +51,13 @@ def _path(title: str) -> str | None:
 
 
 def find_header(text: str) -> tuple[int, str] | None:
-    """Its line and its delimiter: the line near the top that has the most known column names, and at least two."""
+    """The header's line and delimiter. It is the line near the top with the most known titles, and at least two."""
     best, found = 1, None
     for number, line in enumerate(itertools.islice(io.StringIO(text, newline=""), _LAST_HEADER_LINE), 1):
         for delimiter in "" if line.lstrip().startswith("# ") else ",;\t|":
             with suppress(csv.Error):
                 cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-                known = len({_path(cell) for cell in cells if ":" not in cell} - {None})
+                known = len({_field_for_title(cell) for cell in cells if ":" not in cell} - {None})
                 if known > best:
                     best, found = known, (number, delimiter)
     return found
@@ -87,7 +87,7 @@ def read(text: str, fleet: Fleet) -> None:
         raise Unreadable(Place(1, 1), "No header was found, such as: name,mac,bmc_address,bmc_username,bmc_password")
     rows = _rows(text, *header)
     line, titles = next(rows)
-    paths = list(map(_path, titles))
+    paths = list(map(_field_for_title, titles))
     for index, path in enumerate(paths):
         if path not in (None, "mac") and paths.index(path) < index:
             fleet.report.problem(
@@ -113,12 +113,12 @@ def read(text: str, fleet: Fleet) -> None:
             for index in filled:
                 item = Item(cells[index], Place(line, index + 1))
                 if path := paths[index]:
-                    _cell(path, item, node, fleet)
+                    _read_cell(path, item, node, fleet)
                 else:
-                    fleet.leave({titles[index].strip() or f"column {index + 1}": item})
+                    fleet.note_unused({titles[index].strip() or f"column {index + 1}": item})
 
 
-def _cell(path: str, item: Item, node: Entry, fleet: Fleet) -> None:
+def _read_cell(path: str, item: Item, node: Entry, fleet: Fleet) -> None:
     text = item.value.strip()
     parts = re.findall(r"[^\s|;,]+", text)
     if is_secret(path):
@@ -126,22 +126,24 @@ def _cell(path: str, item: Item, node: Entry, fleet: Fleet) -> None:
     elif path == "mac":
         # Short parts are the groups of one address.
         for address in [text] if max(map(len, parts), default=0) <= 6 else parts:
-            node.add_port(item.holding(address))
-    elif path in COUNTS:
+            node.add_port(item.with_value(address))
+    elif path in NUMERIC_PROPERTIES:
         # 8.192 and 8,192 mean different things in different countries.
         if whole := re.fullmatch(r"(\d{1,15})([.,]00?)?", text):
-            node.set(path, item.holding(int(whole[1])))
+            node.set(path, item.with_value(int(whole[1])))
         else:
             fleet.report.problem(item.place, f"{path} must be a whole number, in digits alone.")
     elif path == "traits":
-        node.set(path, item.holding([item.holding(trait.upper()) for trait in parts]))
+        node.set(path, item.with_value([item.with_value(trait.upper()) for trait in parts]))
     elif path == "labels":
         pairs = (label.partition("=") for label in text.split("|") if label.strip())
-        node.set("extra.labels", item.holding({key.strip(): item.holding(value.strip()) for key, _, value in pairs}))
+        node.set(
+            "extra.labels", item.with_value({key.strip(): item.with_value(value.strip()) for key, _, value in pairs})
+        )
     elif path == "disk":
         if not text.startswith("/dev/"):
             fleet.report.problem(item.place, "The disk must be a device, such as /dev/sda. A size goes in local_gb.")
         hint = "by_path" if text.startswith("/dev/disk/by-path/") else "name"
-        node.set(f"properties.root_device.{hint}", item.holding(text))
+        node.set(f"properties.root_device.{hint}", item.with_value(text))
     else:
-        node.set(path, item.holding(text.lower() if path == "driver" or path.endswith("_interface") else text))
+        node.set(path, item.with_value(text.lower() if path == "driver" or path.endswith("_interface") else text))

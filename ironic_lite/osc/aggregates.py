@@ -1,3 +1,5 @@
+"""The `openstack baremetal aggregate` commands."""
+
 import time
 from argparse import Namespace
 from collections.abc import Callable
@@ -14,7 +16,7 @@ Rows = list[dict[str, Any]]
 
 def _send(app: Any, method: str, *path: str, **options: Any) -> tuple[Any, Any]:
     client = app.client_manager.baremetal.http_client
-    # The client repeats a request that gets 409, which here never means a passing lock.
+    # The client repeats a request that gets 409, but on these routes a 409 is final.
     retries = client.conflict_max_retries
     client.conflict_max_retries = retries if method == "GET" else 0
     try:
@@ -24,12 +26,12 @@ def _send(app: Any, method: str, *path: str, **options: Any) -> tuple[Any, Any]:
         client.conflict_max_retries = retries
 
 
-def _one(app: Any, method: str, *path: str, **options: Any) -> tuple[Any, Any]:
+def _send_and_show(app: Any, method: str, *path: str, **options: Any) -> tuple[Any, Any]:
     aggregate = {"hosts": []} | _send(app, method, *path, **options)[1]["aggregate"]
     return _COLUMNS, [aggregate[column] for column in _COLUMNS]
 
 
-def _naming_an_aggregate(parser: Any, **options: Any) -> Any:
+def _add_aggregate_argument(parser: Any, **options: Any) -> Any:
     parser.add_argument("aggregate", metavar="<aggregate>", help="Name, id or UUID of an aggregate.", **options)
     return parser
 
@@ -43,7 +45,7 @@ class Create(command.ShowOne):
         return parser
 
     def take_action(self, parsed_args: Namespace) -> tuple[Any, Any]:
-        return _one(self.app, "POST", body={"aggregate": {"name": parsed_args.name}})
+        return _send_and_show(self.app, "POST", body={"aggregate": {"name": parsed_args.name}})
 
 
 class List(command.Lister):
@@ -58,17 +60,17 @@ class Show(command.ShowOne):
     """Show an aggregate and its hosts"""
 
     def get_parser(self, prog_name: str) -> Any:
-        return _naming_an_aggregate(super().get_parser(prog_name))
+        return _add_aggregate_argument(super().get_parser(prog_name))
 
     def take_action(self, parsed_args: Namespace) -> tuple[Any, Any]:
-        return _one(self.app, "GET", parsed_args.aggregate)
+        return _send_and_show(self.app, "GET", parsed_args.aggregate)
 
 
 class Delete(command.Command):
     """Delete aggregates that have no hosts"""
 
     def get_parser(self, prog_name: str) -> Any:
-        return _naming_an_aggregate(super().get_parser(prog_name), nargs="+")
+        return _add_aggregate_argument(super().get_parser(prog_name), nargs="+")
 
     def take_action(self, parsed_args: Namespace) -> None:
         from ironicclient.exc import ClientException
@@ -87,12 +89,14 @@ class _HostAction(command.ShowOne):
     action: str
 
     def get_parser(self, prog_name: str) -> Any:
-        parser = _naming_an_aggregate(super().get_parser(prog_name))
+        parser = _add_aggregate_argument(super().get_parser(prog_name))
         parser.add_argument("host", metavar="<host>", help="Host name of a conductor.")
         return parser
 
     def take_action(self, parsed_args: Namespace) -> tuple[Any, Any]:
-        return _one(self.app, "POST", parsed_args.aggregate, "action", body={self.action: {"host": parsed_args.host}})
+        return _send_and_show(
+            self.app, "POST", parsed_args.aggregate, "action", body={self.action: {"host": parsed_args.host}}
+        )
 
 
 class AddHost(_HostAction):
@@ -111,7 +115,7 @@ class CacheImage(command.Command):
     """Have an aggregate's conductors download images ahead of a rollout"""
 
     def get_parser(self, prog_name: str) -> Any:
-        parser = _naming_an_aggregate(super().get_parser(prog_name))
+        parser = _add_aggregate_argument(super().get_parser(prog_name))
         parser.add_argument("images", metavar="<image>", nargs="+", help="UUID of a Glance image, or a URL.")
         parser.add_argument(
             "--checksum",
@@ -132,8 +136,8 @@ class CacheImage(command.Command):
         response, _ = _send(self.app, "POST", *path, body=body)
         if not parsed_args.wait:
             return
-        own = {"request_id": response.headers["X-OpenStack-Request-Id"]}
-        rows = _follow(lambda: _send(self.app, "GET", *path, params=own)[1]["images"], self.app.stderr)
+        this_request = {"request_id": response.headers["X-OpenStack-Request-Id"]}
+        rows = _show_progress(lambda: _send(self.app, "GET", *path, params=this_request)[1]["images"], self.app.stderr)
         if not rows:
             raise exceptions.CommandError(f"The aggregate {parsed_args.aggregate} has no hosts, so nothing is cached.")
         if failures := [f"{row['host']}: {row['error']}" for row in rows if row["status"] != "cached"]:
@@ -145,15 +149,15 @@ def _with_checksums(locations: list[str], checksums: list[str]) -> Rows:
     on_the_web = [image for image in images if image["id"].strip().lower().startswith(("http:", "https:"))]
     if len(checksums) == 1 and "://" in checksums[0] and on_the_web:
         checksums = checksums * len(on_the_web)
-    covered = images if len(checksums) == len(images) else on_the_web
-    if len(checksums) != len(covered):
+    with_checksum = images if len(checksums) == len(images) else on_the_web
+    if len(checksums) != len(with_checksum):
         raise exceptions.CommandError("Give a --checksum for each http(s) image, or one sums file for them all.")
-    for image, checksum in zip(covered, checksums, strict=True):
+    for image, checksum in zip(with_checksum, checksums, strict=True):
         image["checksum"] = checksum
     return images
 
 
-def _follow(status: Callable[[], Rows], stream: Any) -> Rows:
+def _show_progress(status: Callable[[], Rows], stream: Any) -> Rows:
     """Draw a bar for each host and image, until all have an outcome."""
     from rich import progress
     from rich.console import Console

@@ -1,9 +1,11 @@
+"""The `openstack baremetal node unservice` command."""
+
 from argparse import ArgumentTypeError, Namespace
 from typing import Any
 
 from osc_lib.command import command
 
-# The first that has the verb.
+# The first API version that has the verb "unservice".
 _VERSION = "1.87"
 
 

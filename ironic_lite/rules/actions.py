@@ -12,14 +12,14 @@ from ironic_lite.rules import fields
 from ironic_lite.rules.references import as_text
 
 _LEVELS = ("debug", "info", "warning", "error", "critical")
-_DEEPEST_PATH = 10
-_LARGEST_VALUE = 2**20
-_MOST_TRAITS = 50
+_MAX_PATH_PARTS = 10
+_MAX_VALUE_BYTES = 2**20
+_MAX_TRAITS = 50
 
 
 @dataclass
 class Subject:
-    """What rules read. They change all of it in place but the inventory."""
+    """The data that rules work on. They change it in place, except for the inventory, which they only read."""
 
     node: dict[str, Any]
     ports: list[dict[str, Any]]
@@ -35,8 +35,8 @@ class Rejected(errors.StepFailed):
 def keys_of(path: Any) -> list[str]:
     """Takes /extra/rack and extra.rack."""
     keys = (path.strip("/").split("/") if "/" in path else path.split(".")) if isinstance(path, str) else [""]
-    if not all(keys) or len(keys) > _DEEPEST_PATH:
-        raise errors.Invalid(f'"path" must be like /extra/rack, with at most {_DEEPEST_PATH} parts')
+    if not all(keys) or len(keys) > _MAX_PATH_PARTS:
+        raise errors.Invalid(f'"path" must be like /extra/rack, with at most {_MAX_PATH_PARTS} parts')
     return [key.replace("~1", "/").replace("~0", "~") for key in keys]
 
 
@@ -62,7 +62,7 @@ def _delete(parent: dict[str, Any], key: str) -> None:
 
 
 def _edit(noun: str | None, document: dict[str, Any], path: Any, change: Callable[..., None], *given: Any) -> None:
-    """`noun` says whose fields the document has; plugin data has none."""
+    """`noun` is "node" or "port", whose fields are checked. It is None for plugin data, which may hold anything."""
     keys = keys_of(path)
     name, parent = keys[0], document
     if noun:
@@ -76,11 +76,11 @@ def _edit(noun: str | None, document: dict[str, Any], path: Any, change: Callabl
     change(parent, keys[-1], *given)
     if noun:
         document[name] = fields.checked(noun, name, document.get(name, fields.empty(noun, name)))
-    if len(json.dumps(document.get(name))) > _LARGEST_VALUE:
+    if len(json.dumps(document.get(name))) > _MAX_VALUE_BYTES:
         raise errors.Invalid(f'"{name[:80]}" would be over the limit of 1 MiB')
 
 
-def _port(subject: Subject, port_id: Any) -> dict[str, Any]:
+def _find_port(subject: Subject, port_id: Any) -> dict[str, Any]:
     wanted = identifiers.uuid_or_none(port_id) or identifiers.mac_or_none(port_id)
     for port in subject.ports:
         if wanted in (port["uuid"], port["address"]):
@@ -88,7 +88,7 @@ def _port(subject: Subject, port_id: Any) -> dict[str, Any]:
     raise errors.Invalid('"port_id" is not the UUID or address of a port of this node')
 
 
-def _capability(subject: Subject, name: Any, value: Any) -> None:
+def _set_capability(subject: Subject, name: Any, value: Any) -> None:
     if not re.fullmatch(r"[^,:]+:[^,]*", f"{name}:{as_text(value)}") or ":" in str(name):
         raise errors.Invalid('a capability cannot have "," in it, or ":" in its name')
     properties = subject.node["properties"]
@@ -107,8 +107,8 @@ def _capability(subject: Subject, name: Any, value: Any) -> None:
 
 def _add_trait(subject: Subject, name: Any) -> None:
     _extend(subject.node, "traits", fields.trait(name), unique=True)
-    if len(subject.node["traits"]) > _MOST_TRAITS:
-        raise errors.Invalid(f"a node can have at most {_MOST_TRAITS} traits")
+    if len(subject.node["traits"]) > _MAX_TRAITS:
+        raise errors.Invalid(f"a node can have at most {_MAX_TRAITS} traits")
 
 
 def _remove_trait(subject: Subject, name: Any) -> None:
@@ -119,24 +119,30 @@ def _fail(subject: Subject, msg: Any) -> None:
     raise Rejected(as_text(msg))
 
 
-_node, _of_port, _data = partial(_edit, "node"), partial(_edit, "port"), partial(_edit, None)
+_edit_node, _edit_port, _edit_plugin_data = partial(_edit, "node"), partial(_edit, "port"), partial(_edit, None)
 
 ACTIONS: dict[str, Callable[..., None]] = {
     "fail": _fail,
-    "log": lambda on, msg, level="info": on.messages.append((log_level(level), as_text(msg))),
-    "set-attribute": lambda on, path, value: _node(on.node, path, _set, value),
-    "extend-attribute": lambda on, path, value, unique=False: _node(on.node, path, _extend, value, unique),
-    "del-attribute": lambda on, path: _node(on.node, path, _delete),
-    "set-port-attribute": lambda on, port_id, path, value: _of_port(_port(on, port_id), path, _set, value),
-    "extend-port-attribute": lambda on, port_id, path, value, unique=False: _of_port(
-        _port(on, port_id), path, _extend, value, unique
+    "log": lambda subject, msg, level="info": subject.messages.append((log_level(level), as_text(msg))),
+    "set-attribute": lambda subject, path, value: _edit_node(subject.node, path, _set, value),
+    "extend-attribute": lambda subject, path, value, unique=False: _edit_node(
+        subject.node, path, _extend, value, unique
     ),
-    "del-port-attribute": lambda on, port_id, path: _of_port(_port(on, port_id), path, _delete),
-    "set-plugin-data": lambda on, path, value: _data(on.plugin_data, path, _set, value),
-    "extend-plugin-data": lambda on, path, value, unique=False: _data(on.plugin_data, path, _extend, value, unique),
-    "unset-plugin-data": lambda on, path: _data(on.plugin_data, path, _delete),
-    "set-capability": _capability,
-    "unset-capability": lambda on, name: _capability(on, name, None),
+    "del-attribute": lambda subject, path: _edit_node(subject.node, path, _delete),
+    "set-port-attribute": lambda subject, port_id, path, value: _edit_port(
+        _find_port(subject, port_id), path, _set, value
+    ),
+    "extend-port-attribute": lambda subject, port_id, path, value, unique=False: _edit_port(
+        _find_port(subject, port_id), path, _extend, value, unique
+    ),
+    "del-port-attribute": lambda subject, port_id, path: _edit_port(_find_port(subject, port_id), path, _delete),
+    "set-plugin-data": lambda subject, path, value: _edit_plugin_data(subject.plugin_data, path, _set, value),
+    "extend-plugin-data": lambda subject, path, value, unique=False: _edit_plugin_data(
+        subject.plugin_data, path, _extend, value, unique
+    ),
+    "unset-plugin-data": lambda subject, path: _edit_plugin_data(subject.plugin_data, path, _delete),
+    "set-capability": _set_capability,
+    "unset-capability": lambda subject, name: _set_capability(subject, name, None),
     "add-trait": _add_trait,
     "remove-trait": _remove_trait,
 }

@@ -76,7 +76,7 @@ def empty(noun: str, name: str) -> Any:
 
 
 def checked(noun: str, name: str, value: Any) -> Any:
-    """`value` as it is stored."""
+    """Check `value`, and return it in the form that is stored."""
     schema = definition(noun, name)
     if "boolean" in schema["type"] and isinstance(value, str):
         value = {"true": True, "false": False}.get(value.lower(), value)
@@ -85,6 +85,7 @@ def checked(noun: str, name: str, value: Any) -> Any:
     try:
         Schema(schema).check(value, name)
     except errors.Invalid as error:
+        # The message becomes part of a longer sentence, so it loses its capital and its full stop.
         raise errors.Invalid(f"i{str(error)[1:-1]}") from None
     if name == "name" and identifiers.uuid_or_none(value):
         raise errors.Invalid("a name cannot be a UUID")

@@ -14,9 +14,9 @@ from ironic_lite.schemas import record
 
 Clause = dict[str, Any]  # a condition or an action
 
-_LONGEST_LOOP = 1000
+_MAX_LOOP_ITEMS = 1000
 _CLAUSE = {"op": {"type": "string", "maxLength": 64}, "args": {"type": ["array", "object"]}}
-_LOOP = {"type": ["array", "object", "string"], "maxItems": _LONGEST_LOOP}
+_LOOP = {"type": ["array", "object", "string"], "maxItems": _MAX_LOOP_ITEMS}
 _MULTIPLE: dict[str, Callable[[list[bool]], bool]] = {
     "any": any,
     "all": all,
@@ -29,18 +29,18 @@ ACTIONS_SCHEMA = _LIST | {"minItems": 1, "items": record(_CLAUSE, loop=_LOOP)}
 
 
 def check(conditions: list[Clause], action_list: list[Clause]) -> None:
-    """For lists that fit their schemas. What depends on a reference is checked when the rule runs."""
+    """Check lists that already fit their schemas. What depends on a reference is checked when the rule runs."""
     for number, condition in enumerate(conditions, 1):
-        with _blaming(f"Invalid condition {number}"):
-            operator, arguments = _condition(condition)
+        with _errors_prefixed(f"Invalid condition {number}"):
+            operator, arguments = _parse_condition(condition)
             _check_references(condition, {name: value for name, value in arguments.items() if name != "regex"})
             _try_operator(operator, condition, arguments)
     for number, action in enumerate(action_list, 1):
-        with _blaming(f"Invalid action {number}"):
-            arguments = _action(action)[1]
+        with _errors_prefixed(f"Invalid action {number}"):
+            arguments = _parse_action(action)[1]
             _check_references(action, arguments)
-            for item in _written_items(action):
-                _check_action(action["op"], {name: _known(value, item) for name, value in arguments.items()})
+            for item in _literal_items(action):
+                _check_action(action["op"], {name: _literal_value(value, item) for name, value in arguments.items()})
 
 
 def run(rule: Mapping[str, Any], subject: Subject) -> bool:
@@ -48,15 +48,15 @@ def run(rule: Mapping[str, Any], subject: Subject) -> bool:
     scope = {name: getattr(subject, name) for name in references.ROOTS if name != "item"}
     title, hidden = f"The inspection rule {rule['uuid']}", rule["sensitive"]
     for number, condition in enumerate(rule["conditions"], 1):
-        with _blaming(f"{title} failed in condition {number}", hidden):
+        with _errors_prefixed(f"{title} failed in condition {number}", hidden):
             if not _holds(condition, scope):
                 return False
     for number, action in enumerate(rule["actions"], 1):
-        function, arguments = _action(action)
+        function, arguments = _parse_action(action)
         strict = action["op"] not in ("log", "fail")
         try:
-            with _blaming(f"{title} failed in action {number}", hidden):
-                for item in _items(action, scope, strict):
+            with _errors_prefixed(f"{title} failed in action {number}", hidden):
+                for item in _loop_items(action, scope, strict):
                     function(subject, **references.expand(arguments, scope | item, strict=strict))
         except actions.Rejected as rejection:
             raise errors.StepFailed(f"{title} rejects the node: {rejection}") from None
@@ -64,7 +64,7 @@ def run(rule: Mapping[str, Any], subject: Subject) -> bool:
 
 
 @contextmanager
-def _blaming(place: str, hidden: bool = False) -> Iterator[None]:
+def _errors_prefixed(place: str, hidden: bool = False) -> Iterator[None]:
     try:
         yield
     except errors.Invalid as error:
@@ -72,7 +72,7 @@ def _blaming(place: str, hidden: bool = False) -> Iterator[None]:
         raise errors.Invalid(f"{place}: {reason}.") from None
 
 
-def _condition(condition: Clause) -> tuple[Callable[..., bool], dict[str, Any]]:
+def _parse_condition(condition: Clause) -> tuple[Callable[..., bool], dict[str, Any]]:
     name, given = condition["op"].strip().removeprefix("!").strip(), condition["args"]
     if name not in OPERATORS:
         raise errors.Invalid(f'the operator must be one of {", ".join(OPERATORS)}, with or without "!"')
@@ -80,19 +80,19 @@ def _condition(condition: Clause) -> tuple[Callable[..., bool], dict[str, Any]]:
     if name in COMPARISONS and isinstance(given, list) and given:
         nested = isinstance(given[0], list) and all(isinstance(rest, bool) for rest in given[1:])
         given = given if nested else [given]
-    return OPERATORS[name], _named(name, OPERATORS[name], given)
+    return OPERATORS[name], _bind_arguments(name, OPERATORS[name], given)
 
 
-def _action(action: Clause) -> tuple[Callable[..., None], dict[str, Any]]:
+def _parse_action(action: Clause) -> tuple[Callable[..., None], dict[str, Any]]:
     name = action["op"]
     if name == "api-call":
         raise errors.Invalid("api-call is not supported, as rules call no URL; listen to the notifications instead")
     if name not in ACTIONS:
         raise errors.Invalid(f"the action must be one of {', '.join(ACTIONS)}")
-    return ACTIONS[name], _named(name, ACTIONS[name], action["args"], skip=1)
+    return ACTIONS[name], _bind_arguments(name, ACTIONS[name], action["args"], skip=1)
 
 
-def _named(name: str, function: Callable[..., Any], given: Any, skip: int = 0) -> dict[str, Any]:
+def _bind_arguments(name: str, function: Callable[..., Any], given: Any, skip: int = 0) -> dict[str, Any]:
     parameters = list(inspect.signature(function).parameters.values())[skip:]
     signature = inspect.Signature(parameters)
     try:
@@ -111,8 +111,8 @@ def _check_references(clause: Clause, arguments: dict[str, Any]) -> None:
     references.check(arguments, references.ROOTS if loop else outside)
 
 
-def _written_items(clause: Clause) -> list[dict[str, Any]]:
-    """The loop's items as the rule spells them; one empty scope if it spells none."""
+def _literal_items(clause: Clause) -> list[dict[str, Any]]:
+    """A scope for each item that the rule lists in its loop, or one empty scope if it lists none."""
     loop = clause.get("loop")
     if not loop or isinstance(loop, str):
         return [{}]
@@ -122,7 +122,7 @@ def _written_items(clause: Clause) -> list[dict[str, Any]]:
 _UNKNOWN = object()
 
 
-def _known(value: Any, item: dict[str, Any]) -> Any:
+def _literal_value(value: Any, item: dict[str, Any]) -> Any:
     """An argument's value, if the rule alone decides it."""
     try:
         value = references.expand(value, item, strict=True)
@@ -132,26 +132,26 @@ def _known(value: Any, item: dict[str, Any]) -> Any:
 
 
 def _try_operator(operator: Callable[..., bool], condition: Clause, arguments: dict[str, Any]) -> None:
-    stand_ins = {"values": [0, 0], "subnet": "::/0"}
-    for item in _written_items(condition):
+    placeholders = {"values": [0, 0], "subnet": "::/0"}
+    for item in _literal_items(condition):
         trial = dict(arguments)
         if references.is_reference(trial.get("values")):
-            trial["values"] = stand_ins["values"]
+            trial["values"] = placeholders["values"]
         if "subnet" in trial:
-            subnet = _known(trial["subnet"], item)
-            trial["subnet"] = stand_ins["subnet"] if subnet is _UNKNOWN else subnet
+            subnet = _literal_value(trial["subnet"], item)
+            trial["subnet"] = placeholders["subnet"] if subnet is _UNKNOWN else subnet
         operator(**trial | _pattern(arguments, item))
 
 
-def _pattern(arguments: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
-    """A pattern comes from the rule alone, never from what a server reports. Its other braces are its own."""
+def _pattern(arguments: dict[str, Any], item: dict[str, Any]) -> dict[str, Any]:
+    """A pattern comes from the rule alone, never from what a server reports. Other braces are regex syntax."""
     if not isinstance(regex := arguments.get("regex"), str):
         return {}
 
     def replace(match: re.Match[str]) -> str:
-        if not match[0].startswith("{item") or not written:
+        if not match[0].startswith("{item") or not item:
             raise errors.Invalid('"regex" can refer only to the items of a loop that the rule spells out')
-        return references.as_text(references.expand(match[0], written, strict=True))
+        return references.as_text(references.expand(match[0], item, strict=True))
 
     return {"regex": re.sub(rf"\{{(?:{'|'.join(references.ROOTS)})\b[^{{}}]*+\}}", replace, regex)}
 
@@ -171,25 +171,27 @@ def _check_action(name: str, arguments: dict[str, Any]) -> None:
                 fields.checked(noun, field, known["value"])
 
 
-def _items(clause: Clause, scope: dict[str, Any], strict: bool = False) -> list[dict[str, Any]]:
+def _loop_items(clause: Clause, scope: dict[str, Any], strict: bool = False) -> list[dict[str, Any]]:
     loop = clause.get("loop")
     if not loop:
         return [{}]
     found = references.expand(loop, scope, strict=strict and not isinstance(loop, str))
     found = [] if found is None else found if isinstance(found, list) else [found]
-    if len(found) > _LONGEST_LOOP:
-        raise errors.Invalid(f"a loop can have at most {_LONGEST_LOOP} items")
+    if len(found) > _MAX_LOOP_ITEMS:
+        raise errors.Invalid(f"a loop can have at most {_MAX_LOOP_ITEMS} items")
     return [{"item": item} for item in found]
 
 
 def _holds(condition: Clause, scope: dict[str, Any]) -> bool:
-    operator, arguments = _condition(condition)
+    operator, arguments = _parse_condition(condition)
     negated = "!" in condition["op"]
     others = {name: value for name, value in arguments.items() if name != "regex"}
-    written = _written_items(condition)
+    literal_items = _literal_items(condition)
     results = [
-        operator(**references.expand(others, scope | item) | _pattern(arguments, written[index % len(written)]))
+        operator(
+            **references.expand(others, scope | item) | _pattern(arguments, literal_items[index % len(literal_items)])
+        )
         != negated
-        for index, item in enumerate(_items(condition, scope))
+        for index, item in enumerate(_loop_items(condition, scope))
     ]
     return _MULTIPLE[condition.get("multiple", "any")](results)

@@ -85,13 +85,13 @@ def clear_errors() -> Iterator[None]:
         exit_now(f"ironic-lite: the database cannot be used: {redaction.text(str(error)).splitlines()[0]}")
 
 
-def exit_now(complaint: str | None = None) -> NoReturn:
-    if complaint:
-        print(complaint, file=sys.stderr)
+def exit_now(error_message: str | None = None) -> NoReturn:
+    if error_message:
+        print(error_message, file=sys.stderr)
     logging.shutdown()
     sys.stdout.flush()
     # A thread stuck on a BMC must not keep the process alive; its work is stored.
-    os._exit(1 if complaint else 0)
+    os._exit(1 if error_message else 0)
 
 
 def run(start: Callable[[ExitStack], None]) -> NoReturn:

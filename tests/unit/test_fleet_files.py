@@ -23,7 +23,7 @@ def read(data, name=None, **options):
     fleet = Fleet(Report(), **options)
     formats.read(data.encode() if isinstance(data, str) else data, fleet, name)
     for node in fleet.nodes:
-        bmc.settle(node, bmc.implied_driver(node) or "ipmi", fleet.report)
+        bmc.fill_driver_info(node, bmc.implied_driver(node) or "ipmi", fleet.report)
     return fleet
 
 
@@ -129,11 +129,11 @@ def test_a_problem_has_its_place(data, line, column, words):
 
 
 def test_limits(monkeypatch):
-    assert "larger than 16 MiB" in problems(b"a" * (formats.LARGEST + 1))[0][2]
+    assert "larger than 16 MiB" in problems(b"a" * (formats.MAX_FILE_BYTES + 1))[0][2]
     for deep in ("a: " + "[" * 100_000, '{"a":' * 100_000, '{"a":' * 40 + "1" + "}" * 40):
         assert " nest" in problems(deep)[0][2]
     assert "aliases expanded" in problems(f"a: &a {'x' * 2**20}\nb: [{'*a,' * 100}]")[0][2]
-    monkeypatch.setattr(document, "MOST_VALUES", 10_000)
+    monkeypatch.setattr(document, "MAX_VALUES", 10_000)
     bomb = "l0: &l0 x\n" + "".join(f"l{n + 1}: &l{n + 1} [{f'*l{n},' * 9}]\n" for n in range(12))
     assert "aliases expanded" in problems(bomb)[0][2]
 

@@ -31,7 +31,7 @@ MOST_IMAGES = 100
 MOST_AGGREGATES = 1000
 MOST_UNFINISHED_REQUESTS = 100
 MOST_STATUS_ROWS = 10_000
-_ALL = {"id": 0, "uuid": "00000000-0000-0000-0000-000000000000", "name": "all"}
+_ALL_HOSTS = {"id": 0, "uuid": "00000000-0000-0000-0000-000000000000", "name": "all"}
 _NUMBER = re.compile(r"[0-9]{1,18}")
 
 
@@ -41,8 +41,8 @@ def _load(identifier: str) -> Aggregate:
         key = {"id": int(identifier)}
     elif uuid := identifiers.uuid_or_none(identifier):
         key = {"uuid": uuid}
-    if key.items() <= _ALL.items():
-        return Aggregate.new(**_ALL, hosts=[known.hostname for known in conductors.everyone()])
+    if key.items() <= _ALL_HOSTS.items():
+        return Aggregate.new(**_ALL_HOSTS, hosts=[known.hostname for known in conductors.everyone()])
     return Aggregate.get(**key)
 
 
@@ -66,7 +66,7 @@ def _settings(request: Request) -> dict[str, Any]:
     given = request.payload["aggregate"]
     settings = {key: value and values.TEXT.parse(value.strip(), key) for key, value in given.items()}
     if (name := settings.get("name")) is not None:
-        if name == _ALL["name"]:
+        if name == _ALL_HOSTS["name"]:
             raise errors.Conflict('The host aggregate "all" is built in.')
         # In a path, each of these would be taken for something else.
         if re.fullmatch(r"[0-9]*|\.\.?|.*/.*|.*\.json", name) or identifiers.uuid_or_none(name):
@@ -81,7 +81,7 @@ def _settings(request: Request) -> dict[str, Any]:
 
 def _change(identifier: str, action: str, change: Callable[[Aggregate], None]) -> dict[str, Any]:
     found = _load(identifier)
-    if found.id == _ALL["id"]:
+    if found.id == _ALL_HOSTS["id"]:
         raise errors.Invalid('The host aggregate "all" is built in, and always holds every conductor.')
 
     def store(start: notifications.Start) -> Aggregate:
@@ -174,7 +174,7 @@ def cache_images(request: Request, identifier: str) -> None:
     def store() -> None:
         PrecacheRequest.new(
             request_id=request_id,
-            aggregate={key: getattr(aggregate, key) for key in _ALL},
+            aggregate={key: getattr(aggregate, key) for key in _ALL_HOSTS},
             images=wanted,
             hosts=aggregate.hosts,
             fence=0,
@@ -189,14 +189,14 @@ def cache_images(request: Request, identifier: str) -> None:
 
 
 def _check_on_a_conductor(aggregate: Aggregate, wanted: list[dict[str, Any]]) -> conductors.Conductor:
-    """Conductors have the logins and the routes to image servers; the API need not."""
-    able = [
+    """Have a conductor check the images, and return it. The API may lack the login or the route to their servers."""
+    capable = [
         known
         for known in conductors.everyone()
         if known.alive and versionutils.is_compatible(RPC_VERSION, known.rpc_version)
     ]
-    able.sort(key=lambda known: (known.hostname in aggregate.hosts, known.updated_at), reverse=True)
-    for conductor in able[:3]:
+    capable.sort(key=lambda known: (known.hostname in aggregate.hosts, known.updated_at), reverse=True)
+    for conductor in capable[:3]:
         with contextlib.suppress(errors.Unavailable):
             client.call(conductor, "check_images", version=RPC_VERSION, wanted=wanted)
             return conductor
@@ -229,16 +229,16 @@ def _render_row(row: PrecachedImage, alive: set[str]) -> dict[str, Any]:
     return shown
 
 
-def _key(schema: dict[str, Any], required: bool = True) -> Param:
+def _body_key(schema: dict[str, Any], required: bool = True) -> Param:
     return Param(values.Kind(schema), required=required)
 
 
 _NAME = {"type": "string", "minLength": 1, "maxLength": 255}
 _ZONE = _NAME | {"type": ["string", "null"]}
 _LOCATION = _NAME | {"maxLength": 8192}
-_CREATE = {"aggregate": _key(schemas.record({"name": _NAME}, availability_zone=_ZONE))}
-_UPDATE = {"aggregate": _key(schemas.record(name=_NAME, availability_zone=_ZONE) | {"minProperties": 1})}
-_ACTIONS = dict.fromkeys(("add_host", "remove_host"), _key(schemas.record({"host": _NAME}), required=False))
+_CREATE = {"aggregate": _body_key(schemas.record({"name": _NAME}, availability_zone=_ZONE))}
+_UPDATE = {"aggregate": _body_key(schemas.record(name=_NAME, availability_zone=_ZONE) | {"minProperties": 1})}
+_ACTIONS = dict.fromkeys(("add_host", "remove_host"), _body_key(schemas.record({"host": _NAME}), required=False))
 _CACHE = {
     "type": "array",
     "minItems": 1,
@@ -246,14 +246,16 @@ _CACHE = {
     "items": schemas.record({"id": _LOCATION}, checksum=_LOCATION | {"type": ["string", "null"]}),
     "description": f"a list that is not empty, of at most {MOST_IMAGES} images",
 }
-_ONE = "/os-aggregates/{aggregate}"
+_ITEM_PATH = "/os-aggregates/{aggregate}"
 ROUTES = [
     Route("GET", "/os-aggregates", index, "aggregate:get"),
     Route("POST", "/os-aggregates", create, "aggregate:create", body=_CREATE),
-    Route("GET", _ONE, show, "aggregate:get"),
-    Route("PUT", _ONE, update, "aggregate:update", body=_UPDATE),
-    Route("DELETE", _ONE, delete, "aggregate:delete"),
-    Route("POST", f"{_ONE}/action", act, "aggregate:update", body=_ACTIONS),
-    Route("POST", f"{_ONE}/images", cache_images, "aggregate:cache_images", 202, body={"cache": _key(_CACHE)}),
-    Route("GET", f"{_ONE}/images", image_status, "aggregate:get", query={"request_id": Param(values.TEXT)}),
+    Route("GET", _ITEM_PATH, show, "aggregate:get"),
+    Route("PUT", _ITEM_PATH, update, "aggregate:update", body=_UPDATE),
+    Route("DELETE", _ITEM_PATH, delete, "aggregate:delete"),
+    Route("POST", f"{_ITEM_PATH}/action", act, "aggregate:update", body=_ACTIONS),
+    Route(
+        "POST", f"{_ITEM_PATH}/images", cache_images, "aggregate:cache_images", 202, body={"cache": _body_key(_CACHE)}
+    ),
+    Route("GET", f"{_ITEM_PATH}/images", image_status, "aggregate:get", query={"request_id": Param(values.TEXT)}),
 ]

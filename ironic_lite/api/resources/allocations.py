@@ -53,7 +53,9 @@ class Allocations(Collection[Allocation]):
     def conditions(self, request: Request) -> list[Any]:
         found = super().conditions(request)
         if "node" in request.query:
-            found.append(allocations.c.node_uuid == NODES.referred(request, request.query["node"], "node:get").uuid)
+            found.append(
+                allocations.c.node_uuid == NODES.load_reference(request, request.query["node"], "node:get").uuid
+            )
         return found
 
     def before_create(self, request: Request, record: Allocation) -> None:
@@ -62,12 +64,12 @@ class Allocations(Collection[Allocation]):
         super().before_create(request, record)
         if not project or record.owner != project:
             request.authorize("allocation:create_restricted")
-        named = (NODES.referred(request, name, "node:get").uuid for name in record.candidate_nodes)
+        named = (NODES.load_reference(request, name, "node:get").uuid for name in record.candidate_nodes)
         record.candidate_nodes = list(dict.fromkeys(named))
         if request.payload.get("node"):
             if request.version < 58:
                 raise errors.Invalid('The key "node" needs API version 1.58.')
-            node = NODES.referred(request, request.payload["node"], "node:get")
+            node = NODES.load_reference(request, request.payload["node"], "node:get")
             record.node_uuid = node.uuid
             record.resource_class = record.resource_class or node.resource_class
             if node.instance_uuid and not request.payload.get("uuid"):
@@ -177,7 +179,7 @@ def _of_node(request: Request, node: Node, rule: str) -> Allocation:
 
 def show_of_node(request: Request, name: str) -> dict[str, Any]:
     # Here clients expect 400 for an unknown node. A project gets 404, as for a node that is hidden from it.
-    node = (NODES.load if NODES.scope(request) else NODES.referred)(request, name, "node:get")
+    node = (NODES.load if NODES.scope(request) else NODES.load_reference)(request, name, "node:get")
     return ALLOCATIONS.show(request, _of_node(request, node, "allocation:get"))
 
 

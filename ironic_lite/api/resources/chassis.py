@@ -1,3 +1,5 @@
+"""Chassis, which group nodes."""
+
 from ironic_lite import errors
 from ironic_lite.api import values
 from ironic_lite.api.collection import Collection

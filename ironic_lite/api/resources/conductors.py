@@ -1,3 +1,5 @@
+"""The conductors that have registered, alive or not."""
+
 from typing import Any
 from urllib.parse import quote, urlencode
 

@@ -1,3 +1,5 @@
+"""Deploy templates: steps that a trait adds to a deployment."""
+
 from collections import Counter
 
 from ironic_lite import errors

@@ -1,3 +1,5 @@
+"""Inspection rules. `ironic_lite.rules` has their language."""
+
 from typing import Any
 
 import orjson

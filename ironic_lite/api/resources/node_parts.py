@@ -21,7 +21,7 @@ from ironic_lite.objects.nodes import when_unlocked
 P = TypeVar("P", bound=Carrier | VolumeConnector | VolumeTarget)
 C = TypeVar("C", bound=Carrier)
 
-_REWIRABLE = (states.ENROLL, states.MANAGEABLE, states.INSPECTING, states.INSPECT_WAIT)
+_REWIRABLE_STATES = (states.ENROLL, states.MANAGEABLE, states.INSPECTING, states.INSPECT_WAIT)
 
 
 class NodePart(Collection[P]):
@@ -33,11 +33,11 @@ class NodePart(Collection[P]):
     def target(self, row: Mapping[str, Any]) -> dict[str, Any]:
         return NODES.target(Node.get(uuid=row["node_uuid"]).values()) if policy.applies() else {}
 
-    def _of_nodes(self, condition: Any) -> Any:
+    def _node_matches(self, condition: Any) -> Any:
         return self.record.table.c.node_uuid.in_(sa.select(nodes.c.uuid).where(condition))
 
     def owned_by(self, project: str) -> Any:
-        return self._of_nodes(NODES.owned_by(project))
+        return self._node_matches(NODES.owned_by(project))
 
     def conditions(self, request: Request) -> list[Any]:
         query, found = request.query, super().conditions(request)
@@ -45,15 +45,15 @@ class NodePart(Collection[P]):
             found.append(self.record.table.c.node_uuid == NODES.load(request, query[name]).uuid)
         for name, column in (("shard", nodes.c.shard), ("conductor_groups", nodes.c.conductor_group)):
             if name in query:
-                found.append(self._of_nodes(column.in_(query[name])))
+                found.append(self._node_matches(column.in_(query[name])))
         return found
 
     def before_create(self, request: Request, record: P) -> None:
-        record.node_uuid = NODES.referred(request, record.node_uuid, f"{self.rule}:create").uuid
+        record.node_uuid = NODES.load_reference(request, record.node_uuid, f"{self.rule}:create").uuid
 
     def check(self, request: Request, record: P, changed: set[str]) -> None:
         if "node_uuid" in changed and not record.is_new:
-            record.node_uuid = NODES.referred(request, record.node_uuid, f"{self.rule}:create").uuid
+            record.node_uuid = NODES.load_reference(request, record.node_uuid, f"{self.rule}:create").uuid
 
     def below_node(self, suffix: str, since: int = 1) -> list[Route]:
         def index(request: Request, node: Node, *, detail: bool = False) -> dict[str, Any]:
@@ -69,7 +69,7 @@ class NodePart(Collection[P]):
 
 
 class Carriers(NodePart[C]):
-    """Ports and port groups. Their rules span a node's rows, so each write locks the node's row first."""
+    """Ports and port groups, which carry VIFs. Their rules span a node's rows, so each write locks the node first."""
 
     def load(self, request: Request, identifier: str, rule: str | None = None) -> C:
         if not identifiers.uuid_or_none(identifier):
@@ -116,7 +116,7 @@ class Carriers(NodePart[C]):
         node = Node.get(uuid=record.node_uuid)
         if node.maintenance and TENANT_VIF in record.internal_info:
             self.before_delete(request, record)
-            # Afterwards nothing would remember to take the switch port off the tenant's network.
+            # Detach first: once the record is gone, nothing would take the switch port off the tenant's network.
             vifs.call(node, "vif_detach", record.internal_info[TENANT_VIF])
 
         def remove(start: notifications.Start) -> None:
@@ -133,8 +133,9 @@ class Carriers(NodePart[C]):
 
 
 def require_rewirable(node_uuid: str) -> None:
+    """Refuse a change to how a node is connected while its network may be in use."""
     node = Node.get(uuid=node_uuid)
-    if not node.maintenance and node.provision_state not in _REWIRABLE:
+    if not node.maintenance and node.provision_state not in _REWIRABLE_STATES:
         raise errors.Conflict(
             f'Node {node.label} is "{node.provision_state}". Make it manageable, or put it in maintenance, '
             "to change how it is wired."
@@ -142,7 +143,7 @@ def require_rewirable(node_uuid: str) -> None:
     node.require_unlocked()
 
 
-def require_bonded_only(port: Port, group: Portgroup) -> None:
+def require_standalone_allowed(port: Port, group: Portgroup) -> None:
     if not group.standalone_ports_supported and (port.pxe_enabled or TENANT_VIF in port.internal_info):
         raise errors.Conflict(
             f"The port {port.uuid} has {'pxe_enabled' if port.pxe_enabled else 'a VIF of its own'}, "

@@ -1,3 +1,5 @@
+"""Listing, creating, patching and deleting nodes. `api/node_fields.py` has their fields."""
+
 import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -122,14 +124,14 @@ class Nodes(Collection[Node]):
             request.authorize("node:update_owner_provisioned")
         if "chassis_uuid" in changed:
             if record.chassis_uuid:
-                CHASSIS.referred(request, record.chassis_uuid, "chassis:get")
+                CHASSIS.load_reference(request, record.chassis_uuid, "chassis:get")
             else:
                 request.require(25, "Taking a node out of its chassis")
         if "parent_node" in changed and record.parent_node:
             self._check_parent(request, record, record.parent_node)
 
     def _check_parent(self, request: Request, node: Node, parent_name: str) -> None:
-        ancestor = self.referred(request, parent_name, "node:update:parent_node")
+        ancestor = self.load_reference(request, parent_name, "node:update:parent_node")
         node.parent_node = ancestor.uuid
         for _ in range(_MAX_ANCESTORS):
             if ancestor.uuid == node.uuid:
@@ -167,7 +169,7 @@ def _served_by(request: Request, host: str) -> Any:
     with db.reading() as connection:
         rows = connection.execute(sa.select(nodes.c.id, nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group))
         ids = [row.id for row in rows if ring.host_of(*row[1:]) == host]
-    # Written into the statement: there may be more of them than a database takes as parameters.
+    # The ids are written into the statement: there may be more of them than a database takes as parameters.
     return nodes.c.id.in_(sa.bindparam("served", ids, expanding=True, literal_execute=True))
 
 

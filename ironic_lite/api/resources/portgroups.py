@@ -1,3 +1,5 @@
+"""Port groups: the bonds of a node's ports."""
+
 from ironic_lite import errors
 from ironic_lite.api import node_fields, values
 from ironic_lite.api.fields import IDENTITY, Field, Write
@@ -54,7 +56,7 @@ class Portgroups(node_parts.Carriers[Portgroup]):
             self.before_delete(request, record)
         for port in record.members():
             if "standalone_ports_supported" in changed:
-                node_parts.require_bonded_only(port, record)
+                node_parts.require_standalone_allowed(port, record)
             if "physical_network" in changed:
                 node_parts.pass_on_physical_network(record, port)
 

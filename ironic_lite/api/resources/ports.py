@@ -1,3 +1,5 @@
+"""Ports: the network interfaces of a node."""
+
 import re
 from typing import Any
 
@@ -11,8 +13,8 @@ from ironic_lite.api.request import Request
 from ironic_lite.api.resources.node_parts import (
     Carriers,
     pass_on_physical_network,
-    require_bonded_only,
     require_rewirable,
+    require_standalone_allowed,
 )
 from ironic_lite.api.resources.portgroups import PORTGROUPS
 from ironic_lite.api.routing import Param
@@ -20,22 +22,22 @@ from ironic_lite.objects import Port
 from ironic_lite.objects.networking import Portgroup
 
 _ALWAYS = Write.ALWAYS
-_VTEP = ("vtep-logical-switch", "vtep-physical-switch")
+_VTEP_KEYS = ("vtep-logical-switch", "vtep-physical-switch")
 _VTEP_VERSIONS = range(90, 105)
 _LINK_TEXT = {"type": "string", "maxLength": 255}
 _LINK = values.Kind(
     schemas.record(
         network_type={"enum": ["managed", "unmanaged"]},
-        **dict.fromkeys(("port_id", "switch_id", "switch_info", "hostname", *_VTEP), _LINK_TEXT),
+        **dict.fromkeys(("port_id", "switch_id", "switch_info", "hostname", *_VTEP_KEYS), _LINK_TEXT),
     )
-    | {"dependentRequired": {key: list(_VTEP) for key in _VTEP}}
+    | {"dependentRequired": {key: list(_VTEP_KEYS) for key in _VTEP_KEYS}}
 )
-_WIRING = frozenset({"pxe_enabled", "local_link_connection", "physical_network", "portgroup_uuid"})
+_WIRING_FIELDS = frozenset({"pxe_enabled", "local_link_connection", "physical_network", "portgroup_uuid"})
 
 
 def _shown_link(request: Request, row: dict[str, Any]) -> Any:
-    link = row["local_link_connection"]  # still text, in a list
-    if _VTEP[0] in link and request.version not in _VTEP_VERSIONS:
+    link = row["local_link_connection"]  # a list's rows hold JSON as text
+    if _VTEP_KEYS[0] in link and request.version not in _VTEP_VERSIONS:
         return {}
     return orjson.Fragment(link) if isinstance(link, str) else link
 
@@ -43,9 +45,9 @@ def _shown_link(request: Request, row: dict[str, Any]) -> Any:
 def _check_link(request: Request, link: dict[str, str]) -> None:
     if "network_type" in link:
         request.require(64, "network_type in local_link_connection")
-    if _VTEP[0] in link and request.version not in _VTEP_VERSIONS:
+    if _VTEP_KEYS[0] in link and request.version not in _VTEP_VERSIONS:
         raise errors.NotAcceptable("VTEP switches in local_link_connection need an API version from 1.90 to 1.104.")
-    complete = "port_id" in link and link.keys() & {"switch_id", "hostname", *_VTEP}
+    complete = "port_id" in link and link.keys() & {"switch_id", "hostname", *_VTEP_KEYS}
     if link and not complete and link.get("network_type") != "unmanaged":
         raise errors.Invalid(
             'local_link_connection needs port_id with switch_id or hostname, or network_type "unmanaged".'
@@ -110,23 +112,23 @@ class Ports(Carriers[Port]):
         super().check(request, record, changed)
         if "local_link_connection" in changed:
             _check_link(request, record.local_link_connection)
-        smart = record.is_smartnic and changed & {"is_smartnic", "local_link_connection"}
-        if smart and not record.local_link_connection.keys() >= {"port_id", "hostname"}:
+        check_smart_nic = record.is_smartnic and changed & {"is_smartnic", "local_link_connection"}
+        if check_smart_nic and not record.local_link_connection.keys() >= {"port_id", "hostname"}:
             raise errors.Invalid("A smart NIC needs port_id and hostname in local_link_connection.")
         if record.portgroup_uuid and changed & {"portgroup_uuid", "node_uuid", "physical_network", "pxe_enabled"}:
             self._check_group(request, record, changed)
-        if not record.is_new and record.changes().keys() & _WIRING:
+        if not record.is_new and record.changes().keys() & _WIRING_FIELDS:
             require_rewirable(record.node_uuid)
 
     def _check_group(self, request: Request, port: Port, changed: set[str]) -> None:
         rule = "portgroup:update" if "portgroup_uuid" in changed else None
-        group = PORTGROUPS.referred(request, str(port.portgroup_uuid), rule)
+        group = PORTGROUPS.load_reference(request, str(port.portgroup_uuid), rule)
         port.portgroup_uuid = group.uuid
         if group.node_uuid != port.node_uuid:
             raise errors.Invalid(f"The port group {group.name or group.uuid} belongs to another node than the port.")
         if port.is_new and "pxe_enabled" not in changed:
             port.pxe_enabled = group.standalone_ports_supported
-        require_bonded_only(port, group)
+        require_standalone_allowed(port, group)
         if port.physical_network == group.physical_network:
             return
         joining = port.stored("portgroup_uuid") != group.uuid
