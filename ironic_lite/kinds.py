@@ -16,3 +16,5 @@ INTERFACE_KINDS = (
     "vendor",
 )
 INTERFACE_FIELDS = tuple(f"{kind}_interface" for kind in INTERFACE_KINDS)
+# The fields of a node that decide which code drives it.
+DRIVER_FIELDS = frozenset({"driver", *INTERFACE_FIELDS})

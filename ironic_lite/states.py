@@ -134,12 +134,3 @@ def verbs_from(state: str) -> list[str]:
     """The verbs that a user may send in `state`, one spelling of each."""
     events = () if state in RUNNING else _TRANSITIONS[state]
     return list({verb.event: name for name, verb in VERBS.items() if verb.event in events}.values())
-
-
-def require_verb(node: str, state: str, event: str) -> None:
-    """Refuse a user's event that `state` does not take."""
-    if state in RUNNING:
-        raise errors.Conflict(f'Node {node} is busy in state "{state}". Try again when it has left that state.')
-    if not can(state, event):
-        ways_out = ", ".join(verbs_from(state))
-        raise errors.Invalid(f'Node {node} cannot {event} in state "{state}". From there it can: {ways_out}.')

@@ -35,7 +35,7 @@ def each(function, items):
 
 
 class Cluster(ExitStack):
-    """`options` go to every process; the time-outs are the defaults."""
+    """`options` go to every process; the time-outs of leases are the defaults."""
 
     def __init__(self, directory, database, hosts=("c1", "c2"), by_host=None, **options):
         super().__init__()
@@ -64,7 +64,8 @@ class Cluster(ExitStack):
         own = {
             "DEFAULT": {"transport_url": self.broker.url, "host": host, "debug": False},
             "database": {"connection": self.database.url},
-            "conductor": {f"deploy_{part}": self.origin.url(part) for part in ("kernel", "ramdisk")},
+            "conductor": {f"deploy_{part}": self.origin.url(part) for part in ("kernel", "ramdisk")}
+            | {"interrupted_boot_timeout": 5},
         }
         for layer in (self.options, options):
             own |= {group: own.get(group, {}) | values for group, values in layer.items()}

@@ -213,7 +213,7 @@ class Collection(Generic[R]):
             start(record)
             record.create()
 
-        when_unlocked(lambda: notifications.report_change("create", store, about=record))
+        when_unlocked(record.uuid, lambda: notifications.report_change("create", store, about=record))
         response = app.json_response(self.show(request, record), 201)
         response.headerlist.append(("Location", f"{request.base}/v1{self.path}/{record.uuid}"))
         return response
@@ -237,7 +237,7 @@ class Collection(Generic[R]):
 
     def edit(self, request: Request, record: R, change: Callable[[R], None], action: str = "update") -> R:
         """Apply `change` to the current row, inside the transaction that stores and reports it."""
-        return when_unlocked(lambda: self.edit_once(request, record, change, action))
+        return when_unlocked(record.uuid, lambda: self.edit_once(request, record, change, action))
 
     def edit_once(self, request: Request, record: R, change: Callable[[R], None], action: str = "update") -> R:
         def store(start: notifications.Start) -> R:
@@ -263,7 +263,7 @@ class Collection(Generic[R]):
             start(current)
             current.delete()
 
-        when_unlocked(lambda: notifications.report_change("delete", remove, about=record))
+        when_unlocked(record.uuid, lambda: notifications.report_change("delete", remove, about=record))
 
     # Routes
 

@@ -1,17 +1,12 @@
-"""What may be changed on a node, and when. These run inside the transaction, on the current row."""
+"""The values that a node may be given; the guard says when. These run inside the transaction, on the current row."""
 
 import re
 
-from ironic_lite import errors, images, states
+from ironic_lite import errors, guard, images
 from ironic_lite.api.request import Request
-from ironic_lite.kinds import INTERFACE_FIELDS
 from ironic_lite.objects import Node, instances
 from ironic_lite.objects.nodes import parse_capabilities
 
-DRIVER_FIELDS = frozenset({"driver", *INTERFACE_FIELDS})
-# Running work reads these as it goes.
-_WORK_INPUTS = frozenset({"instance_info", "instance_uuid", "conductor_group", "disable_power_off"})
-_DELETABLE = (states.ENROLL, states.MANAGEABLE, states.AVAILABLE, states.ADOPT_FAILED)
 _HOST_NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)*", re.IGNORECASE)
 
 
@@ -52,33 +47,10 @@ def _follow_display_name(node: Node) -> None:
         node.instance_name = now[:255].replace("\0", "") if isinstance(now, str) else None
 
 
-def check_timing(node: Node, changed: set[str]) -> None:
-    """For an update. Anything not named here may be edited at any moment."""
-    state = node.provision_state
-    held_by = node.stored("instance_uuid")
-    if "instance_uuid" in changed and held_by and node.instance_uuid:
-        raise errors.Conflict(f"Node {node.label} already belongs to the instance {held_by}.")
-    in_use = state in states.BUSY and state not in states.HELD
-    freeing = changed == {"instance_uuid"} and node.maintenance and not node.instance_uuid
-    if (changed & DRIVER_FIELDS and state in states.BUSY) or (changed & _WORK_INPUTS and in_use and not freeing):
-        name = min(changed & (DRIVER_FIELDS | _WORK_INPUTS))
-        raise errors.Conflict(f'The field "{name}" of node {node.label} cannot change in state "{state}".')
-    if changed & DRIVER_FIELDS:
-        _check_driver_change(node, changed)
-    if "protected" in changed and node.protected and state not in (states.ACTIVE, states.RESCUE):
-        raise errors.Conflict(f'Only a deployed node can be protected, and {node.label} is "{state}".')
-    if "retired" in changed and node.retired and state == states.AVAILABLE:
-        raise errors.Conflict(f"Node {node.label} is available. Move it to manageable before retiring it.")
-    if "resource_class" in changed and node.stored("resource_class") and node.instance_uuid and state not in _DELETABLE:
-        raise errors.Conflict(f"The resource_class of node {node.label} cannot change while it has an instance.")
-
-
-def require_free_to_deallocate(node: Node) -> None:
-    state = node.provision_state
-    if not node.maintenance and (state in states.BUSY or state in (states.ACTIVE, states.RESCUE)):
-        raise errors.Conflict(
-            f'Node {node.label} is "{state}", so it keeps its allocation. Undeploy it, or put it in maintenance.'
-        )
+def require_admitted(node: Node, request: guard.requests.Request) -> None:
+    """Ask the guard about an edit or a deletion. Of a node's family, only its parent's work can stand in their way."""
+    has_parent = node.stored("parent_node")
+    guard.require(guard.Situation.with_family(node) if has_parent else guard.Situation.alone(node), request)
 
 
 def follow_allocation(node: Node, changed: set[str]) -> None:
@@ -86,29 +58,13 @@ def follow_allocation(node: Node, changed: set[str]) -> None:
     if not node.allocation_uuid:
         return
     if "instance_uuid" in changed:
-        require_free_to_deallocate(node)
+        require_admitted(node, guard.requests.Deallocation())
         instances.deallocate(node)
     elif "owner" in changed and instances.Allocation.get(uuid=node.allocation_uuid).owner:
         raise errors.Conflict(f"The owner of node {node.label} cannot change while a project's allocation holds it.")
 
 
-def _check_driver_change(node: Node, changed: set[str]) -> None:
-    node.require_unlocked()
-    if node.console_enabled and changed & {"driver", "console_interface"}:
-        raise errors.Conflict(f"Disable the console of node {node.label} before changing what provides it.")
-    deployed = node.provision_state in (states.ACTIVE, states.RESCUE)
-    if deployed and not node.maintenance and changed.intersection(INTERFACE_FIELDS):
-        raise errors.Conflict(f"Node {node.label} is deployed. Put it in maintenance to change its interfaces.")
-
-
 def check_deletion(node: Node) -> None:
-    if node.protected:
-        raise errors.Forbidden(f"Node {node.label} is protected. Unset its protected flag first.")
-    if not node.maintenance and (node.instance_uuid or node.provision_state not in _DELETABLE):
-        holds = (
-            f"belongs to the instance {node.instance_uuid}" if node.instance_uuid else f'is "{node.provision_state}"'
-        )
-        raise errors.Conflict(f"Node {node.label} {holds}. To delete it all the same, put it in maintenance.")
-    node.require_unlocked()
+    require_admitted(node, guard.requests.Deletion())
     if children := Node.find(parent_node=node.uuid, limit=1):
         raise errors.Conflict(f"Node {node.label} is the parent of {children[0].label}. Delete or move that first.")

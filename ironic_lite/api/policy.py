@@ -53,7 +53,8 @@ _DEFAULTS = {
         node:update:lessee node:update:network_data node:update:name node:update:retired node:set_indicator_state
         node:set_raid_state node:get_console node:set_console_state""",
     _any(_OPERATOR, _OWNER_ADMIN): """node:update:driver_interfaces node:get_boot_device node:set_boot_device
-        node:inject_nmi node:traits:set node:traits:delete node:service port:update portgroup:update""",
+        node:force_abort node:inject_nmi node:traits:set node:traits:delete node:service
+        port:update portgroup:update""",
     _any(_OPERATOR, _project_in("node.owner", "member"), _project_in("node.lessee", "member")): """node:update
         node:update_extra node:set_power_state node:set_boot_mode node:set_secure_boot node:vmedia:attach
         node:vmedia:detach""",

@@ -28,6 +28,7 @@ from ironic_lite.api.resources import (
     portgroups,
     ports,
     runbooks,
+    runs,
     timeline,
     traits,
     ui,
@@ -62,6 +63,7 @@ ROUTES = discovery.with_discovery(
         *traits.ROUTES,
         *ui.ROUTES,
         *vifs.ROUTES,
+        *runs.ROUTES,
         *volumes.ROUTES,
     ]
 )

@@ -95,7 +95,7 @@ def start_embedded(stack: ExitStack) -> None:
             f"Another ironic-lite is running with the state_path {CONF.state_path}."
         ) from None
     transport.run_in_process()
-    schema.upgrade()
+    schema.upgrade(stopped_host=CONF.host)
     engine.limit_waits()
     _start_api(stack, with_conductor=True)
 

@@ -11,7 +11,7 @@ from typing import Any
 from ironic_lite import db, errors, identifiers, images
 from ironic_lite.drivers.boot import ipxe
 from ironic_lite.httpd.gateway import Gateway
-from ironic_lite.objects import sightings
+from ironic_lite.objects import boot_progress
 
 LOG = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Listener:
     def _serve_image(self, scope: Any, protocol: Any, node_uuid: str | None, grant: str, name: str) -> None:
         path = images.shared_cache().open_grant(grant)
         size = path.stat().st_size
-        if node_uuid and name in sightings.DOWNLOADS and scope.method == "GET":
+        if node_uuid and name in boot_progress.DOWNLOADS and scope.method == "GET":
             self._record_download(grant, node_uuid, name, size)
         _send_file(scope, protocol, path, size)
 
@@ -73,7 +73,7 @@ class Listener:
 def _note_download(_grant: str, node_uuid: str, name: str, size: int) -> None:
     """Once for a URL, since a BMC reads an ISO in thousands of ranges."""
     try:
-        sightings.note_download(node_uuid, name, size)
+        boot_progress.note_download(node_uuid, name, size)
     except (errors.Error, *db.DatabaseError) as error:
         LOG.warning("A download of node %s was not recorded: %s", node_uuid, error)
 

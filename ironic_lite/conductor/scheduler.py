@@ -1,52 +1,57 @@
 """Threads for nodes' work: bounded pools, and a timer that wakes the nodes that are due."""
 
 import logging
-import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 
-import futurist
 import sqlalchemy as sa
 
 from ironic_lite import clock, db, errors, states
-from ironic_lite.conductor import engine, power_requests
-from ironic_lite.conductor.task import Leases, Task
+from ironic_lite.conductor.leases import Leases
+from ironic_lite.conductor.runs import engine
+from ironic_lite.conductor.runs.flows import FLOWS
+from ironic_lite.conductor.task import Task, Tasks
 from ironic_lite.conf import CONF
-from ironic_lite.db.engine import REACHABILITY, patiently
+from ironic_lite.db.engine import REACHABILITY
 from ironic_lite.db.tables.nodes import nodes
-from ironic_lite.drivers.agent import ramdisk
+from ironic_lite.drivers import power
 from ironic_lite.drivers.loader import Drivers
+from ironic_lite.objects.nodes import when_unlocked
 from ironic_lite.rpc.ring import Ring
+from ironic_lite.workers import WorkerPool
 
 LOG = logging.getLogger(__name__)
 
 # The longest that a wake-up stored by another process goes unseen, if its message is lost.
 _IDLE_TICK = 1.0
 _SHORTEST_TICK = 0.005
+_PAGE = 1000
 _DUE = (
-    sa.select(nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group, nodes.c.target_power_state)
+    sa.select(*nodes.c["id", "wake_at", "uuid", "driver", "conductor_group", "target_power_state"])
     .where(nodes.c.wake_at <= sa.bindparam("now"), nodes.c.reservation.is_(None))
-    .order_by(nodes.c.wake_at)
+    .order_by(nodes.c.wake_at, nodes.c.id)
+    .limit(_PAGE)
 )
 _NEXT = sa.select(sa.func.min(nodes.c.wake_at)).where(nodes.c.wake_at > sa.bindparam("now"))
 
 
 class Scheduler:
     def __init__(self, drivers: Drivers) -> None:
-        self.leases = Leases(drivers, self.wake_by)
+        self.leases = Leases(self.wake_by)
+        self.tasks = Tasks(drivers, self.leases)
         self.stopping = threading.Event()
-        self._workers = futurist.ThreadPoolExecutor(CONF.conductor.workers_pool_size)
-        self._power_workers = futurist.ThreadPoolExecutor(CONF.conductor.power_workers)
+        self.step_pool = WorkerPool("steps", CONF.conductor.workers_pool_size)
+        self.power_pool = WorkerPool("power", CONF.conductor.power_workers)
         self._timer = threading.Condition()
         self._next_tick = clock.now()
-        self._woken: set[str] = set()
+        # The due nodes that are queued for a thread.
+        self._queued: set[str] = set()
         self._peers: set[int] | None = None
         self._interruptions = (0, 0)
         self._absences = 0
-        self._cut_off_runs: set[str] = set()
 
     def start(self) -> None:
         threading.Thread(target=self._keep_time, name="scheduler", daemon=True).start()
@@ -55,52 +60,53 @@ class Scheduler:
         """Let running steps end; whatever is left is stored for the next conductor."""
         self.stopping.set()
         self.wake_by(clock.now())
-        for pool in (self._workers, self._power_workers):
+        for pool in (self.step_pool, self.power_pool):
             pool.shutdown()
 
-    @contextmanager
-    def accepting(
-        self, node_uuid: str, *, power: bool = False, then: Callable[[Task], None] | None = None
-    ) -> Iterator[Task]:
-        """A lease under which a request is checked and stored. Then a worker takes it over, and runs `then`."""
-        pool = self._power_workers if power else self._workers
+    def accept(self, node_uuid: str, store_request: Callable[[Task], None], *, is_power: bool = False) -> None:
+        """Have a request stored, and hand the node to a worker.
+
+        `store_request` gets a task without the lease. It validates the request, and ends with `task.take_lease`.
+        While the node is locked, it is called again with a new task.
+        """
+        pool = self.power_pool if is_power else self.step_pool
         if self.stopping.is_set() or pool.queue_size >= CONF.conductor.workers_queue_limit:
             reason = "is stopping" if self.stopping.is_set() else "has a full queue (workers_queue_limit)"
             raise errors.Unavailable(f"Conductor {CONF.host} {reason}. Try again shortly.")
-        task = self.leases.wait_for(node_uuid)
-        try:
-            yield task
-        except BaseException:
-            task.abandon()
-            raise
-        try:
-            pool.submit(self._run, task, then or self._advance)
-        except RuntimeError:
-            # The pool was shut down meanwhile. Stored work goes on elsewhere, but `then` is not stored.
-            task.abandon()
-            if then:
-                raise errors.Unavailable(f"Conductor {CONF.host} is stopping. Try again shortly.") from None
 
-    def _advance(self, task: Task) -> None:
-        boot = task.node.ramdisk
-        if "booted_by" in boot and boot.get("run") in self._cut_off_runs:
-            # Unless its agent has called home, the server is then booted again.
-            boot["booted_by"] = "an earlier run"
-        if task.node.power_request:
-            power_requests.carry_out(task)
-        else:
-            engine.run(task, self.stopping)
+        def attempt() -> Task:
+            task = self.tasks.shared(node_uuid)
+            store_request(task)
+            return task
 
-    def _run(self, task: Task, work: Callable[[Task], None]) -> None:
+        task = when_unlocked(node_uuid, attempt)
+        if task.has_lease and not pool.submit(partial(self._work_on, task)):
+            # The conductor has begun to stop. The request is stored, so the next conductor carries it out.
+            task.abandon()
+
+    def _work_on(self, task: Task) -> None:
         try:
-            with patiently():
-                work(task)
+            with db.waiting_out_outages():
+                self._advance(task)
         except errors.LeaseLost:
             LOG.warning("Node %s was taken over; this conductor leaves it alone", task.node.label)
         except Exception:
             LOG.exception("Work on node %s was interrupted, and will be taken up again", task.node.label)
         finally:
             task.abandon()
+
+    def _advance(self, task: Task) -> None:
+        try:
+            # A conductor that died during a power change has left its `start` notification open.
+            power.report_outcome(task, "error")
+            engine.advance(task, FLOWS, self.stopping)
+        except (errors.LeaseLost, *db.DatabaseError):
+            raise
+        except Exception as error:
+            # Not even the failure could be stored, so each new attempt would end the same way.
+            if not isinstance(error, errors.Error):
+                LOG.exception("The work on node %s cannot be stored", task.node.label)
+            engine.give_up(task, FLOWS, engine.describe_error(error))
 
     def wake_by(self, when: datetime) -> None:
         with self._timer:
@@ -118,8 +124,9 @@ class Scheduler:
                 self._next_tick = clock.after(_IDLE_TICK)
             try:
                 if self.leases.are_fresh:
-                    self._notice_interruptions()
-                    self._wake_due_nodes()
+                    ring = Ring.current()
+                    self._notice_interruptions(ring)
+                    self._wake_due_nodes(ring)
             except Exception as error:
                 LOG.warning("Due nodes could not be woken: %s", error)
             time.sleep(_SHORTEST_TICK)
@@ -128,40 +135,51 @@ class Scheduler:
         """This conductor was frozen or cut off."""
         self._absences += 1
 
-    def _notice_interruptions(self) -> None:
-        """A server may boot through any conductor's listener. If that or the database was away, it waits in vain."""
+    def _notice_interruptions(self, ring: Ring) -> None:
+        """Tell the group's busy nodes that a conductor or the database was away. Their steps know what that means."""
         group = CONF.conductor.conductor_group.lower()
-        peers = {peer.id for peer in Ring.current().alive.values() if peer.conductor_group == group}
+        peers = {peer.id for peer in ring.alive.values() if peer.conductor_group == group}
         interruptions = (REACHABILITY.outages, self._absences)
         if self._peers is None or self._peers - peers or interruptions != self._interruptions:
-            if self._peers is not None:
-                self._cut_off_runs.add(ramdisk.THIS_RUN)
-                ramdisk.THIS_RUN = secrets.token_hex(8)
+            busy = nodes.c.provision_state.in_(sorted(states.RUNNING | states.WAITING))
+            marks = {"interrupted_at": time.time(), "wake_at": clock.now()}
+            db.execute(nodes.update().where(busy, nodes.c.conductor_group == group).values(marks))
             self.leases.reclaim()
-            with db.writing() as connection:
-                waiting = (nodes.c.provision_state.in_(sorted(states.WAITING)), nodes.c.conductor_group == group)
-                connection.execute(nodes.update().where(*waiting).values(wake_at=clock.now()))
         self._peers, self._interruptions = peers, interruptions
 
-    def _wake_due_nodes(self) -> None:
-        now = {"now": clock.now()}
-        with db.reading() as connection:
-            due, upcoming = connection.execute(_DUE, now).all(), connection.scalar(_NEXT, now)
-        if upcoming:
+    def _wake_due_nodes(self, ring: Ring) -> None:
+        now = clock.now()
+        if upcoming := db.query(_NEXT, {"now": now})[0][0]:
             self.wake_by(upcoming)
-        for uuid, driver, group, target_power_state in due:
-            if uuid not in self._woken and Ring.current().host_of(uuid, driver, group) == CONF.host:
-                if self.stopping.is_set():
-                    return
-                self._woken.add(uuid)
-                (self._power_workers if target_power_state else self._workers).submit(self._wake, uuid)
+        for row in _due_nodes(now):
+            if self.stopping.is_set():
+                return
+            pool = self.power_pool if row.target_power_state else self.step_pool
+            # A node that finds the queue full stays due, and is found again at a later tick.
+            if row.uuid in self._queued or pool.queue_size >= CONF.conductor.workers_queue_limit:
+                continue
+            if ring.host_of(row.uuid, row.driver, row.conductor_group) == CONF.host:
+                self._queued.add(row.uuid)
+                pool.submit(partial(self._wake, row.uuid))
 
     def _wake(self, node_uuid: str) -> None:
         try:
-            task = self.leases.acquire(node_uuid, waking=True)
+            task = self.tasks.shared(node_uuid)
+            task.take_lease(store=lambda: task.node.update({"wake_at": None}))
         except (errors.Error, *db.DatabaseError):
             # Locked or gone, or the database is away: the stored wake-up stays for the next tick.
             return
         finally:
-            self._woken.discard(node_uuid)
-        self._run(task, self._advance)
+            self._queued.discard(node_uuid)
+        self._work_on(task)
+
+
+def _due_nodes(now: datetime) -> Iterator[sa.Row]:
+    """Those that have waited longest come first."""
+    rows = db.query(_DUE, {"now": now})
+    yield from rows
+    while len(rows) == _PAGE:
+        last = rows[-1]
+        later = (nodes.c.wake_at >= last.wake_at) & ((nodes.c.wake_at > last.wake_at) | (nodes.c.id > last.id))
+        rows = db.query(_DUE.where(later), {"now": now})
+        yield from rows

@@ -28,17 +28,16 @@ from ironic_lite.conf import CONF
 from ironic_lite.db import conductors
 from ironic_lite.drivers.boot.dnsmasq import Dnsmasq
 from ironic_lite.drivers.loader import Drivers
+from ironic_lite.objects import runs
 from ironic_lite.rpc import transport
 from ironic_lite.rpc.ring import Ring
 
 LOG = logging.getLogger(__name__)
 
-ENDPOINTS = (Consoles, Discovery, Hardware, Monitoring, Networking, PrecacheHost, Provisioning, Settings)
-
 _RETRY_GAP = 0.5
 _LAST_CALLS = 5
 # More than an API process has threads, so that slow calls leave room for pings.
-_RPC_THREADS = 256
+_RPC_THREADS = 320
 
 
 class Conductor:
@@ -46,9 +45,20 @@ class Conductor:
         self._drivers = Drivers()
         self._dnsmasq = Dnsmasq() if CONF.dhcp.dhcp_provider == "dnsmasq" else None
         self._scheduler = Scheduler(self._drivers)
-        precache = PrecacheRequests(self._scheduler.stopping)
-        self._parts = [part(self._scheduler) for part in ENDPOINTS] + [Precaching(self._scheduler, precache.job)]
-        self._jobs = JobRunner(all_jobs(self._scheduler, precache))
+        scheduler = self._scheduler
+        precache, consoles = PrecacheRequests(scheduler.stopping), Consoles(scheduler)
+        self._endpoints = [
+            consoles,
+            Discovery(scheduler),
+            Hardware(scheduler),
+            Monitoring(scheduler),
+            Networking(scheduler),
+            PrecacheHost(scheduler),
+            Precaching(scheduler, precache.job),
+            Provisioning(scheduler),
+            Settings(scheduler),
+        ]
+        self._jobs = JobRunner(all_jobs(scheduler, precache, consoles.sweep))
         self._retired = threading.Event()
         self._record_lock = threading.Lock()
 
@@ -59,21 +69,21 @@ class Conductor:
         self._server = messaging.get_rpc_server(
             transport.transport(),
             target,
-            self._parts,
+            self._endpoints,
             serializer=transport.Serializer(),
             access_policy=messaging.ExplicitRPCAccessPolicy,
         )
-        self._server.start(override_pool_size=None if transport.is_in_process() else _RPC_THREADS)
+        self._server.start(override_pool_size=_RPC_THREADS)
         self._register()
         self._warn_of_disagreement()
         self._scheduler.leases.reclaim()
-        for part in self._parts:
-            part.start()
+        for endpoint in self._endpoints:
+            endpoint.start()
         self._scheduler.start()
         threading.Thread(target=self._stay_alive, name="heartbeat", daemon=True).start()
         self._jobs.start()
         self._periodics = periodics.PeriodicWorker.create(
-            [*self._parts, *self._drivers.singletons.values()],
+            list(self._drivers.singletons.values()),
             executor_factory=lambda: futurist.ThreadPoolExecutor(8),
             on_failure=_periodic_failed,
         )
@@ -103,8 +113,6 @@ class Conductor:
                 conductors.retire(self._drivers.names)
             except db.DatabaseError as error:
                 LOG.warning("The nodes are handed over only when this conductor's record expires: %s", error)
-        for part in self._parts:
-            part.stop()
         for interface in self._drivers.singletons.values():
             interface.close()
         if self._dnsmasq:
@@ -115,7 +123,7 @@ class Conductor:
         self._server.wait()
 
     def _register(self) -> None:
-        conductors.register(self._drivers.names, self._drivers.offers, transport.spoken_version())
+        conductors.register(self._drivers.names, self._drivers.offers, transport.spoken_version(), runs.FORMAT)
         Ring.current(fresh=True)
         self._scheduler.leases.renewed_at = time.monotonic()
 

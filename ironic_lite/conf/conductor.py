@@ -18,8 +18,18 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             regex=r"^[\w.-]{0,255}$",
             help="This conductor serves the nodes that have the same conductor_group.",
         ),
-        cfg.IntOpt("workers_pool_size", default=64, min=1, help="Threads that run steps."),
-        cfg.IntOpt("power_workers", default=32, min=1, help="Threads that run power requests."),
+        cfg.IntOpt(
+            "workers_pool_size",
+            default=64,
+            min=1,
+            help="Threads that run steps. Those that wait for a silent BMC or agent do not count.",
+        ),
+        cfg.IntOpt(
+            "power_workers",
+            default=32,
+            min=1,
+            help="Threads that run power requests. Those that wait for a silent BMC do not count.",
+        ),
         cfg.IntOpt(
             "workers_queue_limit",
             default=10000,
@@ -49,6 +59,13 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         _timeout("service_callback_timeout", "servicing"),
         _timeout("rescue_callback_timeout", "a rescue"),
         _timeout("inspect_wait_timeout", "an inspection"),
+        cfg.IntOpt(
+            "interrupted_boot_timeout",
+            default=40,
+            min=0,
+            help="If a conductor or the database was away while a server booted the ramdisk, the least number of "
+            "seconds that the server then gets to show a sign of life before it is booted again.",
+        ),
         cfg.BoolOpt(
             "automated_clean",
             default=True,
@@ -91,6 +108,7 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             default=False,
             help="Switch a server back to its recorded power state, instead of recording the one found.",
         ),
+        cfg.IntOpt("node_runs_max_entries", default=20, min=1, help="Finished runs of each flow kept for each node."),
         cfg.IntOpt("node_history_max_entries", default=300, min=1, help="History rows kept for each node."),
     ],
 }

@@ -24,6 +24,7 @@ class Conductor:
     created_at: datetime
     updated_at: datetime
     alive_until: datetime
+    run_format: int
     offers: Offers
 
     @property
@@ -31,7 +32,7 @@ class Conductor:
         return self.alive_until > clock.now()
 
 
-def register(drivers: Iterable[str], offers: Offers, rpc_version: str) -> None:
+def register(drivers: Iterable[str], offers: Offers, rpc_version: str, run_format: int) -> None:
     """Replace this host's record."""
     driver_names = sorted(drivers)
 
@@ -45,6 +46,7 @@ def register(drivers: Iterable[str], offers: Offers, rpc_version: str) -> None:
             "conductor_group": CONF.conductor.conductor_group.lower(),
             "drivers": driver_names,
             "rpc_version": rpc_version,
+            "run_format": run_format,
             "created_at": created_at or clock.now(),
         }
         conductor_id = execute(conductors.insert(), record | _renewal()).inserted_primary_key

@@ -4,7 +4,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,6 @@ from oslo_db.sqlalchemy import exc_filters
 from ironic_lite import errors
 from ironic_lite.conf import CONF
 from ironic_lite.db import faults, limits
-from ironic_lite.db.patience import PatientConnection, Redo
 
 LOG = logging.getLogger(__name__)
 
@@ -41,7 +40,6 @@ class _Deadlock(errors.NodeLocked, exception.DBDeadlock):
 
 class _Open(threading.local):
     connection: Any = None
-    patient = False
     waits_out_outages = False
     after_commit: list[Callable[[], None]] | None = None
     after_rollback: list[Callable[[], None]] | None = None
@@ -112,22 +110,12 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 def limit_waits() -> None:
     """For a service, once the schema is in place: a migration may take as long as it needs."""
     if engine().dialect.name != "sqlite":
-        # A patient thread gets over a dead connection by itself.
-        limits.apply(engine(), needs_ping=lambda: not _open.patient)
+        # A thread that waits out outages gets over a dead connection by itself.
+        limits.apply(engine(), needs_ping=lambda: not _open.waits_out_outages)
 
 
 def _connect() -> sa.Connection:
     return REACHABILITY.connect(engine())
-
-
-@contextmanager
-def patiently() -> Iterator[None]:
-    """In this block the thread waits for a database server that is away, and its transactions are made again."""
-    _open.patient = engine().dialect.name != "sqlite"
-    try:
-        yield
-    finally:
-        _open.patient = False
 
 
 @contextmanager
@@ -153,22 +141,12 @@ def open_connection() -> sa.Connection:
     return _open.connection
 
 
-def cover(table: sa.Table, redo: Redo) -> None:
-    """See PatientConnection."""
-    if _open.patient:
-        _open.connection.cover(table, redo)
-
-
-def _connection() -> Any:
-    return closing(PatientConnection(_connect) if _open.patient else _connect())
-
-
 @contextmanager
 def reading() -> Iterator[sa.Connection]:
     if _open.connection is not None:
         yield _open.connection
         return
-    with _connection() as connection:
+    with _connect() as connection:
         yield connection
 
 
@@ -182,7 +160,7 @@ def _sqlite_transaction() -> Iterator[sa.Connection]:
 @contextmanager
 def _server_transaction() -> Iterator[sa.Connection]:
     try:
-        with _connection() as connection:
+        with _connect() as connection:
             yield connection
             with having_effect():
                 connection.commit()

@@ -1,12 +1,13 @@
 """Migrations, run by alembic."""
 
+import time
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from ironic_lite import errors
-from ironic_lite.db import columns, engine
+from ironic_lite import clock, errors
+from ironic_lite.db import columns, engine, retry
 from ironic_lite.db.tables import (
     aggregates,
     conductors,
@@ -17,6 +18,7 @@ from ironic_lite.db.tables import (
     outbox,
     resources,
     rpc_values,
+    runs,
 )
 
 # Importing a module adds its tables to `columns.metadata`.
@@ -30,8 +32,11 @@ TABLE_MODULES = (
     outbox,
     resources,
     rpc_values,
+    runs,
 )
 _MIGRATIONS = Path(__file__).parent / "migrations"
+# Older conductors keep their work in the nodes' rows, where this revision no longer looks.
+_FIRST_WITH_RUNS = "0009"
 
 
 def models() -> sa.MetaData:
@@ -59,7 +64,8 @@ def alembic_config(connection: sa.Connection) -> Any:
     return config
 
 
-def upgrade() -> None:
+def upgrade(*, stopped_host: str | None = None) -> None:
+    """`stopped_host` is a conductor that is known not to be running, whatever its record says."""
     found = current()
     if found == revisions()[-1]:
         return
@@ -68,10 +74,28 @@ def upgrade() -> None:
             f"The database is at revision {found}, which this release does not know. "
             "It belongs to a newer ironic-lite, or to another program."
         )
+    if found is not None and found < _FIRST_WITH_RUNS:
+        _require_conductors_stopped(stopped_host)
     from alembic import command
 
     with engine.writing() as connection:
         command.upgrade(alembic_config(connection), "head")
+
+
+def _require_conductors_stopped(stopped_host: str | None) -> None:
+    """A conductor that was killed looks alive until its record expires. One that renews its record is running."""
+    records = conductors.conductors.c
+    query = sa.select(records.hostname, records.updated_at).where(
+        records.alive_until > sa.bindparam("now"), records.hostname != (stopped_host or "")
+    )
+    first_seen = set(retry.query(query, {"now": clock.now()}))
+    while alive := set(retry.query(query, {"now": clock.now()})):
+        if renewed := sorted(row.hostname for row in alive - first_seen):
+            raise errors.ConfigurationError(
+                f"The conductor {renewed[0]} of an older release is running, and cannot work with the new schema. "
+                "Stop every conductor, then migrate again. The APIs may keep running."
+            )
+        time.sleep(0.25)
 
 
 def require_current() -> None:

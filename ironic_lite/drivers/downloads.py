@@ -7,6 +7,7 @@ from ironic_lite import errors, images
 from ironic_lite.conf import provisioning_url
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.objects import Node
+from ironic_lite.objects.runs import WaitKind
 
 # Long enough for a cached file to be confirmed, so that the common case needs no second call.
 _MOMENT = 0.2
@@ -24,7 +25,9 @@ def instance_source(node: Node, key: str, checksum: Any = None, **details: Any) 
 def fetch(source: images.Source, *, disk: bool = False) -> images.Image | Waiting:
     image = images.shared_cache().request(source, disk=disk).wait(_MOMENT)
     # The cache has time-outs of its own.
-    return image or Waiting("a download to the conductor", poll=1, alive_at=time.time(), quiet=True)
+    return image or Waiting(
+        "a download to the conductor", poll=1, alive_at=time.time(), quiet=True, kind=WaitKind.DOWNLOAD
+    )
 
 
 def url_of(image: images.Image, name: str, node: Node | None = None, seconds: float | None = None) -> str:

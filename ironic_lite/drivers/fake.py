@@ -100,7 +100,7 @@ class FakeBoot(_Fake, interfaces.BootInterface):
 
 
 class FakeDeploy(_Fake, interfaces.DeployInterface):
-    @step(deploy=100, repeatable=True)
+    @step(deploy=100, repeatable=True, destroys_data=True, stops_instance=True, must_finish=False)
     def deploy(self, task: Task) -> None:
         """Write nothing, and power the node on."""
         self.act()
@@ -142,13 +142,11 @@ class FakeBIOS(_Fake, interfaces.BIOSInterface):
     def apply_configuration(self, task: Task, settings: list[dict[str, Any]]) -> None:
         self.act()
         merged = {setting["name"]: setting for setting in (*self.read_settings(task), *settings)}
-        with task.editing():
-            attachments.put(task.node.uuid, "bios", list(merged.values()))
+        task.transaction(lambda: attachments.put(task.node.uuid, "bios", list(merged.values())))
 
     def factory_reset(self, task: Task) -> None:
         self.act()
-        with task.editing():
-            attachments.put(task.node.uuid, "bios", None)
+        task.transaction(lambda: attachments.put(task.node.uuid, "bios", None))
 
 
 class FakeFirmware(_Fake, interfaces.FirmwareInterface):
@@ -180,7 +178,7 @@ class FakeRAID(_Fake, interfaces.RAIDInterface):
 
 
 class FakeVendor(_Fake, interfaces.VendorInterface):
-    @step(clean=1, service=0, repeatable=True)
+    @step(clean=1, service=0, repeatable=True, must_finish=False)
     @passthru("POST", asynchronous=True)
     def log_passthrough(self, task: Task) -> None:
         """Write a line to the conductor's log."""

@@ -201,8 +201,7 @@ class BIOSInterface(Interface, abc.ABC):
     def refresh(self, task: Task) -> None:
         """Store the settings for the API to show."""
         settings = self.read_settings(task)
-        with task.editing():
-            attachments.put(task.node.uuid, "bios", settings)
+        task.transaction(lambda: attachments.put(task.node.uuid, "bios", settings))
 
     @step(deploy=0, clean=0, service=0, args=BIOS_SETTINGS, repeatable=True)
     @abc.abstractmethod
@@ -233,7 +232,8 @@ class FirmwareInterface(Interface, abc.ABC):
     def refresh(self, task: Task, flashed: Sequence[str] = ()) -> None:
         """Store the components for the API to show; `flashed` names those that were just updated."""
         found = self.read_components(task)
-        with task.editing():
+
+        def store() -> None:
             known = {entry["component"]: entry for entry in attachments.get(task.node.uuid, "firmware") or ()}
             for entry in found:
                 before = known.get(entry["component"], {})
@@ -242,6 +242,8 @@ class FirmwareInterface(Interface, abc.ABC):
                     entry["current_version"] if entry["component"] in flashed else before.get("last_version_flashed")
                 )
             attachments.put(task.node.uuid, "firmware", found)
+
+        task.transaction(store)
 
     @step(deploy=0, clean=0, service=0, args=FIRMWARE_SETTINGS)
     @abc.abstractmethod

@@ -1,26 +1,31 @@
 """What an inspection does with the inventory that it found, whichever way it was found."""
 
+from collections.abc import Callable
 from typing import Any
 
 from ironic_lite import errors, identifiers, notifications
 from ironic_lite.db import attachments
 from ironic_lite.drivers import inspection_rules, root_device
 from ironic_lite.drivers.task import Task
-from ironic_lite.objects import Node, Port
+from ironic_lite.objects import Node, Port, Record
 
 _MIB = 2**20
+_MOST_EVALUATIONS = 5
 
 
-def apply(task: Task, inventory: dict[str, Any]) -> None:
+def apply(task: Task, inventory: dict[str, Any], *, sees_root_disk: bool = True) -> None:
     """Fill in the node's properties, add its missing ports and run the rules. The inventory has the agent's format.
 
     Rules read and change the plugin data of the stored inventory, so store that first.
     """
     if is_applied(task):
         return
-    describe(task.node, inventory)
+    describe(task.node, inventory, sees_root_disk=sees_root_disk)
     _add_ports(task, inventory)
-    _apply_rules(task, inventory)
+    for _ in range(_MOST_EVALUATIONS):
+        if _apply_rules(task, inventory):
+            return
+    raise errors.Conflict("The node or its ports were edited each time that the inspection rules ran.")
 
 
 def is_applied(task: Task) -> bool:
@@ -28,7 +33,7 @@ def is_applied(task: Task) -> bool:
     return bool(task.progress.get("inventory applied"))
 
 
-def describe(node: Node, inventory: dict[str, Any]) -> None:
+def describe(node: Node, inventory: dict[str, Any], *, sees_root_disk: bool = True) -> None:
     cpu, memory, disks = (
         inventory.get("cpu") or {},
         inventory.get("memory") or {},
@@ -36,7 +41,7 @@ def describe(node: Node, inventory: dict[str, Any]) -> None:
     )
     hints = root_device.hints_of(node)
     disk = root_device.choose(disks, hints)
-    if hints and disk is None:
+    if sees_root_disk and hints and disk is None:
         raise errors.StepFailed(f"None of the {len(disks)} disks fits the root device hints {hints}.")
     found = {
         "cpus": cpu.get("count"),
@@ -45,7 +50,10 @@ def describe(node: Node, inventory: dict[str, Any]) -> None:
         "vendor": (inventory.get("system_vendor") or {}).get("manufacturer"),
     }
     node.properties.update({name: value for name, value in found.items() if value})
-    node.properties["local_gb"] = _local_gb(disk) if disk else 0
+    if sees_root_disk:
+        node.properties["local_gb"] = _local_gb(disk) if disk else 0
+    else:
+        node.properties.setdefault("local_gb", 0)
     boot = inventory.get("boot") or {}
     if boot.get("current_boot_mode") in ("uefi", "bios"):
         node.boot_mode = boot["current_boot_mode"]
@@ -78,14 +86,24 @@ def _add_ports(task: Task, inventory: dict[str, Any]) -> None:
         if port is None and Port.find(address=address):
             task.node.note("inspect", f"The address {address} is left out: another node has that port.", "WARNING")
         elif port is None:
-            with notifications.change("create", service=notifications.CONDUCTOR) as start, task.editing():
-                start(new)
-                new.create()
+            _store_reported(task, "create", [(new, {})])
         elif address == _boot_mac(inventory) and not port.pxe_enabled:
-            with notifications.change("update", service=notifications.CONDUCTOR) as start, task.editing():
-                port.pxe_enabled = True
-                start(port)
-                port.save()
+            _store_reported(task, "update", [(port, {"pxe_enabled": True})])
+
+
+def _store_reported(task: Task, action: str, changes: inspection_rules.Changes) -> None:
+    """Make the changes in one transaction of the task, with their notifications."""
+
+    def store(start: Callable[[Record], None]) -> None:
+        for record, changed in changes:
+            record.update(changed)
+            start(record)
+            if record.is_new:
+                record.create()
+            elif record is not task.node:
+                record.save()
+
+    task.transaction(lambda: notifications.report_change(action, store, service=notifications.CONDUCTOR))
 
 
 def by_rules(node: Node, ports: list[Port], report: dict[str, Any]) -> tuple[list[str], inspection_rules.Changes]:
@@ -105,25 +123,28 @@ def note_rules(node: Node, matched: list[str]) -> None:
         node.note("inspect", f"These inspection rules applied: {', '.join(matched)}.")
 
 
-def _apply_rules(task: Task, inventory: dict[str, Any]) -> None:
-    """All of them take effect, or none."""
-    before: dict[str, Any] = {}
-    try:
-        with notifications.change("update", service=notifications.CONDUCTOR) as start, task.editing() as node:
-            report = attachments.get(node.uuid, "inventory") or {"inventory": inventory, "plugin_data": {}}
-            matched, changes = by_rules(node, Port.find(node_uuid=node.uuid, lock=True), report)
-            for record, changed in changes:
-                if record is node:
-                    before = {name: getattr(node, name) for name in changed}
-                record.update(changed)
-                start(record)
-                if record is not node:
-                    record.save()
-            if matched:
-                attachments.put(node.uuid, "inventory", report)
-            note_rules(node, matched)
-            task.progress["inventory applied"] = True
-    except errors.Conflict:
-        # Another node took the name meanwhile. Kept, it would also stop the failure from being stored.
-        task.node.update(before)
-        raise
+def _apply_rules(task: Task, inventory: dict[str, Any]) -> bool:
+    """All of them take effect, or none. False if what they were to change has been edited meanwhile.
+
+    Rules are the user's code and may be slow, so they run before the transaction, which only stores their result.
+    """
+    node = task.node
+    task.save()
+    report = attachments.get(node.uuid, "inventory") or {"inventory": inventory, "plugin_data": {}}
+    matched, changes = by_rules(node, Port.find(node_uuid=node.uuid), report)
+    seen = [{name: record.stored(name) for name in changed} for record, changed in changes]
+
+    def store() -> bool:
+        current: dict[str, Record] = {port.uuid: port for port in Port.find(node_uuid=node.uuid, lock=True)}
+        current[node.uuid] = node
+        for (record, _), values in zip(changes, seen, strict=True):
+            if record.uuid not in current or any(current[record.uuid].stored(name) != values[name] for name in values):
+                return False
+        _store_reported(task, "update", [(current[record.uuid], changed) for record, changed in changes])
+        if matched:
+            attachments.put(node.uuid, "inventory", report)
+        note_rules(node, matched)
+        task.progress["inventory applied"] = True
+        return True
+
+    return task.transaction(store)

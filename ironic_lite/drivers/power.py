@@ -1,6 +1,7 @@
 """Changing a server's power state: the one way to do it, which waits, records and notifies."""
 
 import time
+from typing import Any
 
 import tenacity
 
@@ -9,53 +10,71 @@ from ironic_lite.conf import CONF
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node
+from ironic_lite.objects.ramdisk_state import AgentSession
+from ironic_lite.objects.runs import WaitKind
+from ironic_lite.workers import waiting_for_hardware
 
 
 def change(task: Task, target: str, timeout: float | None = None) -> None:
     """Bring the server to POWER_ON or POWER_OFF, or REBOOT it. One that is there already is left alone."""
-    with task.editing() as node:
-        node.work["powering"] = target
-        announce(task, target, "start")
+
+    def begin() -> None:
+        task.node.power_change = target
+        announce(task.node, target, "start")
+
+    task.transaction(begin)
     began = time.monotonic()
     try:
         switched = switch(task, target, timeout)
     except (errors.LeaseLost, *db.DatabaseError):
         raise
     except Exception:
-        settle(task, "error")
+        report_outcome(task, "error")
         raise
-    with task.editing():
+
+    def end() -> None:
         if switched:
-            node.note("bmc", f'The BMC carried out "{target}".', seconds=time.monotonic() - began)
-        settle(task, "end")
+            task.node.note("bmc", f'The BMC carried out "{target}".', seconds=time.monotonic() - began)
+        report_outcome(task, "end")
+
+    task.transaction(end)
 
 
-def settle(task: Task, status: str) -> None:
-    """Report the outcome of the `change` that has begun, if one has."""
-    if "powering" in task.node.work:
-        with task.editing() as node:
-            announce(task, node.work.pop("powering"), status)
+def report_outcome(task: Task, status: str) -> None:
+    """Notify the end of the `change` that has begun, if one has."""
+
+    def report() -> None:
+        target, task.node.power_change = task.node.power_change, None
+        announce(task.node, str(target), status)
+
+    if task.node.power_change:
+        task.transaction(report)
 
 
-def announce(task: Task, target: str, status: str) -> None:
-    with task.editing() as node:
-        node.save()
-        notifications.emit(node, "power_set", status, to_power=target)
+def announce(node: Node, target: str, status: str) -> None:
+    """Inside the transaction that saves `node`."""
+    node.stamp()
+    notifications.emit(node, "power_set", status, to_power=target)
+
+
+def read(task: Task) -> str | None:
+    with waiting_for_hardware():
+        return task.driver.power.get_power_state(task)
 
 
 def switch(task: Task, target: str, timeout: float | None = None) -> bool:
     """`change`, for a caller that notifies and saves by itself. False if there was nothing to do."""
     timeout = timeout or CONF.conductor.power_state_change_timeout
     if target == states.REBOOT and task.node.disable_power_off:
-        is_on = task.driver.power.get_power_state(task) == states.POWER_ON
+        is_on = read(task) == states.POWER_ON
         _send(task, states.REBOOT if is_on else states.POWER_ON)
-        if task.node.ramdisk.get("booted_by"):
+        if task.node.ramdisk.booted_by:
             forget_boot(task)
         _await(task, states.POWER_ON, timeout)
         return True
     switched = False
     for state in (states.POWER_OFF, states.POWER_ON) if target == states.REBOOT else (target,):
-        if task.driver.power.get_power_state(task) != state:
+        if read(task) != state:
             _send(task, state)
             _await(task, state, timeout)
             switched = True
@@ -63,16 +82,19 @@ def switch(task: Task, target: str, timeout: float | None = None) -> bool:
     return switched
 
 
-def shut_down(task: Task, notes: dict[str, float], patience: float) -> Waiting | None:
-    """Ask the operating system to shut down, once; wait until the power is off or `patience` seconds are over."""
-    if task.driver.power.get_power_state(task) != states.POWER_OFF and "shutdown_by" not in notes:
+def shut_down(task: Task, notes: dict[str, Any], timeout: float) -> Waiting | None:
+    """Ask the operating system to shut down, once; wait until the power is off or `timeout` seconds are over."""
+    if read(task) != states.POWER_OFF and "shutdown_by" not in notes:
+        # Sent before it is stored. After a crash, asking twice is harmless, and cutting the power unasked is not.
         _send(task, states.SOFT_POWER_OFF)
-        notes["shutdown_by"] = time.time() + patience
-        task.node.note("bmc", "The BMC asked the operating system to shut down.")
-    state = task.driver.power.get_power_state(task) or states.POWER_ON
+        notes["shutdown_by"] = time.time() + timeout
+        task.transaction(lambda: task.node.note("bmc", "The BMC asked the operating system to shut down."))
+    state = read(task) or states.POWER_ON
     record(task, state)
     if state != states.POWER_OFF and time.time() < notes.get("shutdown_by", 0):
-        return Waiting("the operating system to shut down", poll=2, alive_at=time.time(), quiet=True)
+        return Waiting(
+            "the operating system to shut down", poll=2, alive_at=time.time(), quiet=True, kind=WaitKind.SHUTDOWN
+        )
     return None
 
 
@@ -82,27 +104,31 @@ def note_boot_device(task: Task, device: str, persistent: bool) -> None:
 
 def record(task: Task, state: str) -> None:
     task.node.power_state = state
-    if state == states.POWER_OFF and (task.node.agent or task.node.ramdisk.get("booted_by")):
+    if state == states.POWER_OFF and (task.node.agent != AgentSession() or task.node.ramdisk.booted_by):
         forget_boot(task)
 
 
 def forget_boot(task: Task) -> None:
-    with task.editing() as node:
-        forget_agent(node)
+    # On the locked row, so that a heartbeat which has just come in is forgotten too.
+    task.transaction(lambda: forget_agent(task.node))
 
 
 def forget_agent(node: Node) -> None:
     """The ramdisk is gone, and with it the token: the next boot gets its own."""
-    node.agent = {}
-    node.ramdisk.pop("booted_by", None)
+    node.agent = AgentSession()
+    node.ramdisk.booted_by, node.ramdisk.prepared = None, False
     node.driver_internal_info.pop("agent_url", None)
 
 
 def _send(task: Task, command: str) -> None:
+    if command != states.POWER_ON:
+        task.before_power_cut()
     task.check_lease()
-    task.driver.power.set_power_state(task, command)
+    with waiting_for_hardware():
+        task.driver.power.set_power_state(task, command)
 
 
+@waiting_for_hardware()
 def _await(task: Task, state: str, timeout: float) -> None:
     try:
         tenacity.Retrying(

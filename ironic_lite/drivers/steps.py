@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ironic_lite import schemas
+from ironic_lite.objects.runs import WaitKind
+from ironic_lite.objects.steps import StepEffects
 
 FLOWS = ("deploy", "clean", "service")
 
@@ -26,6 +28,8 @@ class Waiting:
     until: float | None = None  # call again at this time
     alive_at: float | None = None  # the last sign of progress, from which the flow's time-out counts
     quiet: bool = False  # nothing is expected of the server yet, so the provision state stays
+    kind: WaitKind = WaitKind.OTHER
+    advice: str | None = None  # what to check if the wait times out
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,44 @@ class Held:
 Outcome = Done | Waiting | Held | None
 
 
+# True, False, or a function that says so for the step's arguments.
+ByArguments = bool | Callable[[dict[str, Any]], bool]
+# A step of these interfaces is taken to reboot the server, unless it says that it does not.
+_KINDS_THAT_REBOOT = ("bios", "firmware", "raid")
+
+
 @dataclass(frozen=True)
 class StepSpec:
     priorities: dict[str, int]
     args: schemas.Schema
     abortable: bool
-    needs_ramdisk: bool | Callable[[dict[str, Any]], bool]
+    needs_ramdisk: ByArguments
     repeatable: bool
+    destroys_data: ByArguments | None
+    stops_instance: ByArguments | None
+    must_finish: ByArguments | None
+
+    def runs_in_ramdisk(self, args: dict[str, Any]) -> bool:
+        return _holds(self.needs_ramdisk, args)
+
+    def effects(self, interface_kind: str | None, args: dict[str, Any] | None) -> StepEffects:
+        """For `args`; or, given None, the most that any arguments could make the step do."""
+        return StepEffects(
+            destroys_data=_holds(self.destroys_data, args, default=interface_kind == "raid"),
+            stops_instance=_holds(self.needs_ramdisk, args)
+            or _holds(self.stops_instance, args, default=interface_kind in _KINDS_THAT_REBOOT),
+            must_finish=_holds(self.must_finish, args, default=not self.abortable),
+        )
+
+    @property
+    def effects_depend_on_args(self) -> bool:
+        return any(map(callable, (self.needs_ramdisk, self.destroys_data, self.stops_instance, self.must_finish)))
+
+
+def _holds(declaration: ByArguments | None, args: dict[str, Any] | None, default: bool = False) -> bool:
+    if callable(declaration):
+        return args is None or bool(declaration(args))
+    return default if declaration is None else declaration
 
 
 Method = TypeVar("Method", bound=Callable[..., Outcome])
@@ -55,17 +90,26 @@ def step(
     service: int | None = None,
     args: dict[str, Any] | None = None,
     abortable: bool = False,
-    needs_ramdisk: bool | Callable[[dict[str, Any]], bool] = False,
+    needs_ramdisk: ByArguments = False,
     repeatable: bool = False,
+    destroys_data: ByArguments | None = None,
+    stops_instance: ByArguments | None = None,
+    must_finish: ByArguments | None = None,
 ) -> Callable[[Method], Method]:
     """Declare `method(self, task, **args)` a step of each flow that is given a priority.
 
     A step of priority 0 runs only on request; the others run by themselves, highest first.
     `args` is the JSON Schema of its arguments. `repeatable` says that it is safe to call again after
     a crash in the middle of a call; otherwise such a crash fails the node.
+
+    The guard goes by the last three. If they are left out, a RAID step destroys data; a BIOS, firmware or RAID step,
+    and any that needs the ramdisk, stops the instance; and a step that is not abortable must finish.
     """
     priorities = {flow: value for flow, value in zip(FLOWS, (deploy, clean, service), strict=True) if value is not None}
-    spec = StepSpec(priorities, schemas.Schema(args or schemas.record()), abortable, needs_ramdisk, repeatable)
+    schema = schemas.Schema(args or schemas.record())
+    spec = StepSpec(
+        priorities, schema, abortable, needs_ramdisk, repeatable, destroys_data, stops_instance, must_finish
+    )
 
     def declare(method: Method) -> Method:
         method.step_spec = spec  # type: ignore[attr-defined]

@@ -1,8 +1,8 @@
 """Writing events to the outbox."""
 
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -67,35 +67,6 @@ def report_change(action: str, work: Callable[[Start], T], *, service: str = API
         return attempt()
     try:
         return db.transaction(attempt)
-    except errors.NodeLocked:
-        # Nothing has begun: the caller waits for the lock and tries again.
-        raise
-    except Exception as error:
-        if about and not started and isinstance(error, db.DatabaseError):
-            start(about)
-        for record, event in started:
-            _report_failure(record, [event, _event(record, action, "error", service, {})])
-        raise
-
-
-@contextmanager
-def change(action: str, *, service: str = API, about: Record | None = None) -> Iterator[Callable[[Record], None]]:
-    """A transaction that is reported by `start` and `end`, or by `start` and `error`.
-
-    Call the function that it yields with the record, as it is meant to become, before writing it.
-    Both events are written together, so that a change costs one commit.
-    `about` is the record to report if the database fails before that call.
-    """
-    started: list[tuple[Record, Event]] = []
-
-    def start(record: Record) -> None:
-        started.append((record, _event(record, action, "start", service, {})))
-
-    try:
-        with db.writing():
-            yield start
-            for record, event in started:
-                _write(record, [event, _event(record, action, "end", service, {})])
     except errors.NodeLocked:
         # Nothing has begun: the caller waits for the lock and tries again.
         raise

@@ -39,7 +39,7 @@ class PrecacheRequest(Record, table=precache_requests, noun="pre-caching request
 
     @classmethod
     def held(cls, request_id: str, fence: int) -> Self:
-        """Lock the request, inside `db.writing()`, unless it has been taken up again since `fence`."""
+        """Lock the request, inside `db.transaction`, unless it has been taken up again since `fence`."""
         found = cls.find(request_id=request_id, fence=fence, lock=True)
         if not found:
             raise errors.LeaseLost(f"Another conductor has taken over the pre-caching request {request_id}.")

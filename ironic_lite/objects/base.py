@@ -34,7 +34,7 @@ def field_for(column: sa.Column[Any]) -> Any:
         return JsonField(nullable=True)
     if isinstance(column.type, sa.DateTime):
         return fields.DateTimeField(nullable=True, tzinfo_aware=False)
-    by_type = {bool: fields.BooleanField, int: fields.IntegerField, str: fields.StringField}
+    by_type = {bool: fields.BooleanField, int: fields.IntegerField, float: fields.FloatField, str: fields.StringField}
     return by_type[column.type.python_type](nullable=True)
 
 
@@ -162,6 +162,15 @@ class Record(base.VersionedObject):
         """The value before any change that is not yet saved."""
         return self._decode(name, self._stored[name])
 
+    def stored_form(self, name: str) -> Any:
+        """As `stored`, but only good for comparing: JSON stays encoded."""
+        return self._stored[name]
+
+    def stamp(self) -> None:
+        """Set updated_at now if the next save is going to, so that an event can show the time before that save."""
+        if not self.changes().keys() <= self.internal:
+            self.updated_at = clock.now()
+
     def matches_row(self, row: Mapping[Any, Any]) -> bool:
         """Whether these columns of the row are as they were when this record last saw them."""
         stored, is_json = self._stored, self._json.__contains__
@@ -188,7 +197,7 @@ class Record(base.VersionedObject):
         values, stored = self.snapshot(), self._stored
         changes = {name: value for name, value in values.items() if value != stored[name]}
         if changes:
-            if not changes.keys() <= self.internal:
+            if not (changes.keys() <= self.internal or "updated_at" in changes):
                 self.updated_at = values["updated_at"] = changes["updated_at"] = clock.now()
             self._write(_update(self.table), changes | {"row_id": self.id}, values)
 
@@ -255,13 +264,16 @@ def _merge_attributes(ours: msgspec.Struct, before: msgspec.Struct, theirs: msgs
 
 
 def _restored(value: Any, wanted: Any) -> Any:
-    """`wanted`, made by changing `value` in place wherever it is a dict or a Struct."""
+    """`wanted`, made by changing `value` in place wherever that is possible."""
     if isinstance(value, dict) and isinstance(wanted, dict):
         items = {key: _restored(value.get(key), item) for key, item in wanted.items()}
         value.clear()
         value.update(items)
         return value
     if value == wanted:
+        return value
+    if isinstance(value, list) and isinstance(wanted, list) and len(value) == len(wanted):
+        value[:] = map(_restored, value, wanted)
         return value
     if isinstance(value, msgspec.Struct) and type(value) is type(wanted) and not value.__struct_config__.frozen:
         for name in value.__struct_fields__:

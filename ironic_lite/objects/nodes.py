@@ -7,13 +7,16 @@ from typing import Any, TypeVar
 import tenacity
 from oslo_context import context
 
-from ironic_lite import errors, redaction
+from ironic_lite import bulkhead, db, errors, redaction, states
 from ironic_lite.conf import CONF
 from ironic_lite.db.tables import nodes as tables
 from ironic_lite.objects.base import Record
+from ironic_lite.objects.ramdisk_state import AgentSession, RamdiskBoot
 
 T = TypeVar("T")
+MAX_ANCESTORS = 16
 _LONGEST_MESSAGE = 4096
+_LOCK_WAITERS = bulkhead.Bulkhead(per_key=16, total=64)
 
 
 class Chassis(Record, table=tables.chassis, noun="chassis"):
@@ -58,7 +61,7 @@ class HistoryEntry(Record, table=tables.history, noun="history entry"):
 
 
 class Node(Record, table=tables.nodes, noun="node"):
-    VERSION = "1.0"
+    VERSION = "1.1"
 
     name: str | None
     description: str | None
@@ -122,28 +125,43 @@ class Node(Record, table=tables.nodes, noun="node"):
     reservation: str | None
     fence: int
     wake_at: datetime | None
-    work: dict[str, Any]
-    power_request: dict[str, Any]
-    ramdisk: dict[str, Any]
-    agent: dict[str, Any]
+    active_runs: str
+    ramdisk: RamdiskBoot
+    agent: AgentSession
+    power_change: str | None
+    interrupted_at: float | None
+    last_commit_id: int | None
 
-    internal = frozenset({"id", "reservation", "fence", "wake_at", "work", "power_request", "ramdisk", "agent"})
+    internal = frozenset(
+        {"id", "reservation", "fence", "wake_at", "active_runs", "ramdisk", "agent"}
+        | {"power_change", "interrupted_at", "last_commit_id"}
+    )
 
     @property
     def label(self) -> str:
         """What to call the node in a message."""
         return str(self.name or self.uuid)
 
+    @property
+    def is_held(self) -> bool:
+        return self.provision_state in states.HELD
+
+    @property
+    def lock_message(self) -> str:
+        return f"Node {self.label} is locked by conductor {self.reservation}. Try again when its work is done."
+
     def require_unlocked(self) -> None:
         if self.reservation:
-            raise errors.NodeLocked(
-                f"Node {self.label} is locked by conductor {self.reservation}. Try again when its work is done."
-            )
+            raise errors.NodeLocked(self.lock_message)
+
+    def was_interrupted_since(self, moment: float) -> bool:
+        """Whether a conductor or the database has been away since `moment`, which is as from time.time()."""
+        return self.interrupted_at is not None and self.interrupted_at > moment
 
     def issue_agent_token(self) -> str:
         """Once a boot. It is kept in a column that no reply shows."""
-        self.agent |= {"boot": secrets.token_hex(8), "token": secrets.token_urlsafe(32)}
-        return str(self.agent["token"])
+        self.agent.boot_id, self.agent.token = secrets.token_hex(8), secrets.token_urlsafe(32)
+        return self.agent.token
 
     def capabilities(self) -> dict[str, str]:
         """The hardware's capabilities, overlaid with those that the instance asks for."""
@@ -153,14 +171,14 @@ class Node(Record, table=tables.nodes, noun="node"):
 
     def scrub(self, message: str) -> str:
         """`message` without this node's secrets, fit to store."""
-        holders = (self.driver_info, self.instance_info, self.driver_internal_info, self.work, self.agent)
+        holders = (self.driver_info, self.instance_info, self.driver_internal_info, {"token": self.agent.token})
         clean = redaction.text(message[: _LONGEST_MESSAGE * 2], *holders)[:_LONGEST_MESSAGE]
         return clean.replace("\0", "").encode(errors="replace").decode()
 
     def note(self, event_type: str, event: str, severity: str = "INFO", seconds: float | None = None) -> None:
         """Add a row to the node's history."""
         caller = context.get_current()
-        HistoryEntry.new(
+        entry = HistoryEntry.new(
             node_uuid=self.uuid,
             severity=severity,
             event_type=event_type,
@@ -171,7 +189,17 @@ class Node(Record, table=tables.nodes, noun="node"):
             state=self.provision_state,
             target_provision_state=self.target_provision_state,
             duration_seconds=None if seconds is None else round(seconds),
-        ).create()
+        )
+        is_first_attempt = True
+
+        def insert() -> None:
+            nonlocal is_first_attempt
+            # An attempt whose answer was lost may have been committed.
+            if is_first_attempt or not HistoryEntry.find(uuid=entry.uuid):
+                is_first_attempt = False
+                entry.create()
+
+        db.transaction(insert)
 
 
 def parse_capabilities(value: Any, field: str) -> dict[str, str]:
@@ -186,14 +214,22 @@ def parse_capabilities(value: Any, field: str) -> dict[str, str]:
         raise errors.Invalid(f'{field}/capabilities must be an object or "key:value,key:value".') from None
 
 
-def when_unlocked(attempt: Callable[[], T]) -> T:
-    """Repeat `attempt` while it meets a locked node: most locks are brief."""
+def when_unlocked(key: str, attempt: Callable[[], T]) -> T:
+    """Repeat `attempt` while it meets a locked node: most locks are brief.
+
+    `key` is the UUID of what is waited for. Each waiter holds a thread, so one that finds a crowd is refused at once.
+    """
     try:
         return attempt()
-    except errors.NodeLocked:
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(errors.NodeLocked),
-            wait=tenacity.wait_random_exponential(multiplier=0.005, max=0.2),
-            stop=tenacity.stop_after_delay(CONF.conductor.node_lock_wait),
-            reraise=True,
-        )(attempt)
+    except errors.NodeLocked as error:
+        refusal = error
+    try:
+        with _LOCK_WAITERS.place_for(key):
+            return tenacity.Retrying(
+                retry=tenacity.retry_if_exception_type(errors.NodeLocked),
+                wait=tenacity.wait_random_exponential(multiplier=0.005, max=0.2),
+                stop=tenacity.stop_after_delay(CONF.conductor.node_lock_wait),
+                reraise=True,
+            )(attempt)
+    except bulkhead.Full:
+        raise refusal from None

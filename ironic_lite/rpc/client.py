@@ -7,19 +7,21 @@ until then it can be refused with 503, in the knowledge that it will never run.
 import logging
 import threading
 import time
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
+import msgspec
 import oslo_messaging as messaging
 from oslo_context import context
 from oslo_utils import versionutils
 
-from ironic_lite import db, errors
+from ironic_lite import bulkhead, db, errors
 from ironic_lite.conf import CONF
 from ironic_lite.db.conductors import Conductor
 from ironic_lite.db.engine import OutcomeUnknown
 from ironic_lite.objects import Node
-from ironic_lite.rpc import ring, transport
+from ironic_lite.rpc import calls, ring, transport
 
 LOG = logging.getLogger(__name__)
 
@@ -28,6 +30,8 @@ _PING_WAIT = 3.0
 _SHORT_PING_WAIT = 1.0
 # A conductor that shows signs of life may take this long.
 _LONGEST_CALL = 600
+# Calls that wait for silent BMCs may hold half of the threads of an API process, and no more.
+_HARDWARE_CALLS = bulkhead.Bulkhead(per_key=16, total=128)
 
 
 @lru_cache(maxsize=1024)
@@ -44,7 +48,7 @@ def _client(host: str, version: str, timeout: float | None) -> Any:
     )
 
 
-class _Errand:
+class _BackgroundCall:
     """A harmless message to one conductor, sent from a thread of its own: a broker that is away can block for ever.
 
     Those who ask while one is on its way are served together, by the next.
@@ -67,8 +71,8 @@ class _Errand:
         with self._changed:
             seen = self._answers
             self.send()
-            patience = _SHORT_PING_WAIT if time.monotonic() < self._suspect_until else _PING_WAIT
-            answered = self._changed.wait_for(lambda: self._answers != seen, patience)
+            timeout = _SHORT_PING_WAIT if time.monotonic() < self._suspect_until else _PING_WAIT
+            answered = self._changed.wait_for(lambda: self._answers != seen, timeout)
             self._suspect_until = 0 if answered else time.monotonic() + _PING_WAIT
             return answered
 
@@ -87,16 +91,16 @@ class _Errand:
                     self._changed.notify_all()
 
 
-_errands: dict[tuple[str, str], _Errand] = {}
-_errands_lock = threading.Lock()
+_background_calls: dict[tuple[str, str], _BackgroundCall] = {}
+_background_calls_lock = threading.Lock()
 
 
-def _errand(host: str, method: str) -> _Errand:
-    with _errands_lock:
-        if (host, method) not in _errands:
+def _background_call(host: str, method: str) -> _BackgroundCall:
+    with _background_calls_lock:
+        if (host, method) not in _background_calls:
             transport.transport()
-            _errands[host, method] = _Errand(host, method)
-        return _errands[host, method]
+            _background_calls[host, method] = _BackgroundCall(host, method)
+        return _background_calls[host, method]
 
 
 def prepare() -> None:
@@ -109,16 +113,38 @@ def conductor_of(node: Node) -> Conductor:
     return ring.conductor_for(node.uuid, node.driver, node.conductor_group)
 
 
-def call(
-    conductor: Conductor,
-    method: str,
-    /,
-    *,
-    version: str = "1.0",
-    rpc_timeout: float | None = None,
-    **arguments: Any,
-) -> Any:
-    """`version` is the RPC version that brought the method."""
+class _Proxy:
+    """Stands for one conductor. Each of its methods is a call of `calls.ConductorCalls`."""
+
+    def __init__(self, conductor: Conductor, timeout: float | None) -> None:
+        self._conductor, self._timeout = conductor, timeout
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return lambda **arguments: self._call(method, arguments)
+
+    def _call(self, method: str, arguments: dict[str, Any]) -> Any:
+        if not calls.SPECS[method].waits_for_hardware:
+            return _send(self._conductor, method, arguments, self._timeout)
+        try:
+            with _HARDWARE_CALLS.place_for(arguments.get("node_uuid") or arguments["driver"]):
+                return _send(self._conductor, method, arguments, self._timeout)
+        except bulkhead.Full as full:
+            if full.crowded_key:
+                raise errors.NodeLocked("Too many requests are waiting for the same hardware. Try again.") from None
+            raise errors.Unavailable("Too many requests are waiting for hardware. Try again shortly.") from None
+
+
+def for_conductor(conductor: Conductor, *, timeout: float | None = None) -> calls.ConductorCalls:
+    """Without a timeout, a call is awaited for as long as the conductor shows signs of life."""
+    return cast(calls.ConductorCalls, _Proxy(conductor, timeout))
+
+
+def for_node(node: Node, *, timeout: float | None = None) -> calls.ConductorCalls:
+    return for_conductor(conductor_of(node), timeout=timeout)
+
+
+def _send(conductor: Conductor, method: str, arguments: dict[str, Any], timeout: float | None) -> Any:
+    version = calls.SPECS[method].since
     if not versionutils.is_compatible(version, transport.spoken_version()):
         raise errors.Unavailable(
             f"{method} needs RPC {version}, and pin_release_version is {CONF.pin_release_version}. "
@@ -131,11 +157,11 @@ def call(
         )
     host = conductor.hostname
     unreachable = f"Conductor {host} cannot be reached. Try again shortly."
-    if not transport.is_in_process() and not _errand(host, "ping").is_answered():
+    if not transport.is_in_process() and not _background_call(host, "ping").is_answered():
         LOG.warning("%s was not sent: conductor %s, or the broker, does not answer", method, host)
         raise errors.Unavailable(unreachable)
     try:
-        return _client(host, version, rpc_timeout).call(context.get_current(), method, **arguments)
+        return _client(host, version, timeout).call(context.get_current(), method, **msgspec.to_builtins(arguments))
     except OutcomeUnknown as error:
         raise OutcomeUnknown(error.args[0]) from None
     except errors.Error as error:
@@ -152,10 +178,6 @@ def call(
         ) from None
 
 
-def call_for(node: Node, method: str, /, **arguments: Any) -> Any:
-    return call(conductor_of(node), method, node_uuid=node.uuid, **arguments)
-
-
 def wake(node: Node) -> None:
     """Hurry the node's conductor. It would find the stored wake-up time by itself, so failure is harmless."""
     try:
@@ -163,6 +185,6 @@ def wake(node: Node) -> None:
         if transport.is_in_process():
             _client(host, "1.0", None).cast(context.get_current(), "wake")
         else:
-            _errand(host, "wake").send()
+            _background_call(host, "wake").send()
     except (errors.Error, messaging.MessagingException, *db.DatabaseError) as error:
         LOG.debug("Could not wake the conductor of node %s: %s", node.uuid, error)

@@ -14,9 +14,10 @@ from ironic_lite.rpc import large_values
 
 TOPIC = "ironic_lite.conductor"
 # 1.0: the first methods
-# 1.1: do_node_service; check_images, start_precaching, cache_images
+# 1.1: do_node_service; check_images, start_precaching, cache_images, get_metrics
+# 1.2: force_abort, preview_steps
 # A new version is also a new choice of pin_release_version.
-VERSION = "1.1"
+VERSION = "1.2"
 # Seconds without a sign of life after which a caller gives a call up. By then it has begun, or never will.
 LONGEST_SILENCE = 8
 

@@ -79,7 +79,9 @@ def _search(method: str, value: Any, regex: Any) -> bool:
     if len(as_text(value)) > _LONGEST_SUBJECT:
         raise errors.Invalid(f"a regular expression takes a value of at most {_LONGEST_SUBJECT} characters")
     try:
-        return value is not None and bool(getattr(pattern, method)(as_text(value), timeout=_LONGEST_MATCH))
+        return value is not None and bool(
+            getattr(pattern, method)(as_text(value), timeout=_LONGEST_MATCH, concurrent=True)
+        )
     except TimeoutError:
         raise errors.Invalid(f"the regular expression takes more than {_LONGEST_MATCH} s on this value") from None
 

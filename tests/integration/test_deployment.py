@@ -10,6 +10,7 @@ import tarfile
 import pycdlib
 import pytest
 
+from tests.service import eventually
 from tests.site import CONTENT, holds_image
 
 
@@ -146,7 +147,13 @@ def test_the_ramdisk_deploy_interface_boots_the_users_kernel_every_time(site):
     server, node = site.enrol(fields={"deploy_interface": "ramdisk", "instance_info": files})
     node.make_active()
     node.power("rebooting")
-    script = site.api.request("GET", f"{site.service.provisioning_url}/boot/{server.mac}.ipxe").text
+
+    def script_once_ready():
+        # While the conductor confirms its copies of the files, the script only tells the server to ask again.
+        text = site.api.request("GET", f"{site.service.provisioning_url}/boot/{server.mac}.ipxe").text
+        return text if "\nkernel " in text else None
+
+    script = eventually(script_once_ready)
     assert "root=live" in script
     assert "ipa-api-url" not in script
     assert server.boot_device == "pxe"

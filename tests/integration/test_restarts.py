@@ -17,7 +17,7 @@ from tests.steps import agent_steps, step, steps_done
 @pytest.fixture(scope="module")
 def crashed(tmp_path_factory):
     """Nodes that were caught in the middle of things, and the restarted site."""
-    with Site(tmp_path_factory.mktemp("crashed")) as site:
+    with Site(tmp_path_factory.mktemp("crashed"), conductor={"interrupted_boot_timeout": 5}) as site:
         servers, nodes = {}, {}
         for name in ("booting", "writing", "erasing", "flashing", "held", "posting"):
             servers[name], nodes[name] = site.enrol(extra_steps=[Step("flash", ["service"])])

@@ -1,3 +1,5 @@
+import dataclasses
+
 import pytest
 
 from ironic_lite.simulator import Step
@@ -182,10 +184,11 @@ def test_abort_lets_a_step_that_must_not_be_cut_short_end(site):
 
 
 def test_a_step_is_not_repeated_after_the_ramdisk_restarts(site):
-    server, node, mark = deployed(site, extra_steps=[FLASH])
+    # The guard allows a reboot only during a step that may be cut short.
+    server, node, mark = deployed(site, extra_steps=[dataclasses.replace(FLASH, abortable=True)])
     server.gate("flash")
     node.send("service", service_steps=[step("flash", version=2)])
     node.until(lambda found: found["service_step"] and found["provision_state"] == "service wait")
-    node.power("power off")
+    node.power("rebooting")
     assert "not safe to repeat" in node.reaches("service failed")["last_error"]
     assert agent_steps(server, mark) == ["flash"]

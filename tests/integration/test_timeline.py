@@ -162,11 +162,14 @@ def test_a_node_at_rest_in_maintenance_and_on_hold(api):
     found = explanation(node)
     assert "in maintenance (a loose fan)" in found["summary"]
     assert "protected" in found["summary"]
-    assert found["verbs"] == ["service"]
+    assert found["verbs"] == []
     for verb, status in (("rebuild", 403), ("undeploy", 403)):
         node.refuses(status, verb)
     node.refuses(400, "rescue", rescue_password="let-me-in")
+    node.refuses(400, "service", service_steps=HOLD)
 
+    api.delete(f"{node.path}/maintenance")
+    assert explanation(node)["verbs"] == ["rescue", "service"]
     node.go("service", "service hold", service_steps=HOLD)
     found = explanation(node)
     assert (found["waiting_for"], found["deadline"]) == ("an operator", None)
@@ -190,6 +193,9 @@ def test_a_lock_of_a_dead_conductor_and_no_conductor_at_all(tmp_path):
 def test_the_command_prints_commands_that_work(service, api):
     node = api.create_node(name="explained").make_active()
     node.go("service", "service hold", service_steps=HOLD)
+    assert (
+        "  openstack baremetal node service explained --service-steps STEPS\n" in explain(service, "explained").stdout
+    )
     api.put(f"{node.path}/maintenance", {"reason": "clear\x1b[2J the screen"})
     printed = explain(service, "explained", "--rows", "2").stdout
     assert "\x1b" not in printed
@@ -197,7 +203,7 @@ def test_the_command_prints_commands_that_work(service, api):
     timeline = re.findall(r"^  \w{3} \d\d [\d:]{8} +\d+ s +(.*)", printed, re.MULTILINE)
     assert timeline == ["active -> servicing (service)", "servicing -> service hold (hold)"]
     assert "  openstack baremetal node maintenance unset explained\n" in printed
-    assert "  openstack baremetal node service explained --service-steps STEPS\n" in printed
+    assert "node service explained" not in printed
 
     commands = json.loads(explain(service, node.uuid, "--json").stdout)["commands"]
     service.openstack(*next(command for command in commands if "unhold" in command).split()[2:])

@@ -13,7 +13,7 @@ from ironic_lite.api.routing import Param, Route
 from ironic_lite.conf import CONF
 from ironic_lite.db import attachments
 from ironic_lite.db.tables.nodes import nodes, ports
-from ironic_lite.objects import Node, Port
+from ironic_lite.objects import Node, Port, boot_progress
 from ironic_lite.rpc import client, ring
 
 INSPECTION_LIMIT = 16 * bodies.MIB
@@ -32,7 +32,7 @@ def _nodes_with(addresses: list[Any]) -> list[Node]:
 
 
 def _expects_agent(node: Node) -> bool:
-    return not CONF.api.restrict_lookup or node.provision_state in states.WITH_AGENT or "booted_by" in node.ramdisk
+    return not CONF.api.restrict_lookup or node.provision_state in states.WITH_AGENT or bool(node.ramdisk.booted_by)
 
 
 def lookup(request: Request) -> dict[str, Any]:
@@ -45,21 +45,24 @@ def lookup(request: Request) -> dict[str, Any]:
     refusal = errors.NotFound("No node that expects an agent matches.")
     if len(found) != 1 or not _expects_agent(found[0]):
         raise refusal
-    token = redaction.MASK
-    with db.writing():
+
+    def record_lookup() -> tuple[Node, str]:
         node = Node.get(uuid=found[0].uuid, lock=True)
         if not _expects_agent(node):
             raise refusal
-        if "token" not in node.agent:
-            token = node.issue_agent_token()
-        if not node.agent.get("looked_up"):
-            node.agent["looked_up"] = True
+        agent = node.agent
+        token = redaction.MASK if agent.token else node.issue_agent_token()
+        if not agent.looked_up:
+            agent.looked_up = True
             node.save()
             node.note("agent", "The agent looked its node up.")
-        elif not node.agent.keys() & {"url", "denied_at"}:
-            node.agent["denied_at"] = time.time()
+        elif not (agent.url or agent.denied_at):
+            agent.denied_at = time.time()
             node.note("agent", "A second lookup was answered without a token, since this boot's is taken.", "WARNING")
             _save_and_wake(node)
+        return node, token
+
+    node, token = db.transaction(record_lookup)
     shown = {
         field: {key: value for key, value in getattr(node, field).items() if key in keys}
         for field, keys in _SHOWN.items()
@@ -87,25 +90,29 @@ def heartbeat(request: Request, identifier: str = "") -> None:
     identifier = identifier or body["node_ident"]
     uuid = identifiers.uuid_or_none(identifier)
     url, certificate = _callback(body)
-    with db.writing():
+
+    def record_heartbeat() -> None:
         found = Node.find(uuid=uuid, lock=True) if uuid else Node.find(name=identifier, lock=True)
         # An unknown node gets the same answer, so that a stranger cannot try names.
-        session = found[0].agent if found else {}
-        if "token" not in session or not hmac.compare_digest(session["token"].encode(), body["agent_token"].encode()):
+        token = found[0].agent.token if found else None
+        if not token or not hmac.compare_digest(token.encode(), body["agent_token"].encode()):
             raise errors.Invalid("The agent token is not the one that was issued for this boot.")
-        node = found[0]
-        if "url" not in session:
-            session |= {"url": url, "certificate": certificate}
+        node, agent = found[0], found[0].agent
+        if not agent.url:
+            boot_progress.note_first_call(node)
+            agent.url, agent.certificate = url, certificate
             node.note("agent", f"First heartbeat, from the agent at {url} (version {body.get('agent_version')}).")
-        if (session["url"], session["certificate"]) != (url, certificate):
+        if (agent.url, agent.certificate) != (url, certificate):
             raise errors.Invalid("The callback URL and the certificate cannot change during one boot.")
-        session |= {"version": body.get("agent_version"), "heartbeat_at": time.time()}
+        agent.version, agent.heartbeat_at = body.get("agent_version"), time.time()
         node.driver_internal_info |= {
             "agent_url": url,
-            "agent_version": body.get("agent_version"),
+            "agent_version": agent.version,
             "agent_last_heartbeat": clock.now().isoformat(),
         }
         _save_and_wake(node)
+
+    db.transaction(record_heartbeat)
 
 
 def _callback(body: dict[str, Any]) -> tuple[str, str | None]:
@@ -126,7 +133,7 @@ def _callback(body: dict[str, Any]) -> tuple[str, str | None]:
 
 
 def _save_and_wake(node: Node) -> None:
-    if node.work and node.provision_state not in states.HELD:
+    if node.active_runs and not node.is_held:
         node.wake_at = clock.now()
         db.after_commit(lambda: client.wake(node))
     node.save()
@@ -145,28 +152,32 @@ def continue_inspection(request: Request) -> dict[str, Any]:
         return {"uuid": discovered}
     if len(candidates) != 1:
         raise refusal
-    with db.writing():
+
+    def record_report() -> None:
         node = Node.get(uuid=candidates[0].uuid, lock=True)
         if not _awaits_inventory(node):
             raise refusal
         # The first report of a boot stands; a second is a retry.
-        if not node.agent.get("reported"):
+        if not node.agent.inventory_reported:
             attachments.put(node.uuid, "inspection report", {"inventory": inventory, "plugin_data": plugin_data})
-            node.agent["reported"] = True
+            boot_progress.note_first_call(node)
+            node.agent.inventory_reported = True
             node.note("agent", "The agent reported its inventory.")
             _save_and_wake(node)
-    return {"uuid": node.uuid}
+
+    db.transaction(record_report)
+    return {"uuid": candidates[0].uuid}
 
 
 def _discover(inventory: dict[str, Any], plugin_data: dict[str, Any]) -> str | None:
     """The conductor answers once the node is stored. If it cannot, the agent gets 503 and tries again."""
     plugin_data.pop("logs", None)
     conductor = ring.conductor_for(str(inventory["interfaces"][:1]), CONF.auto_discovery.driver, "")
-    return client.call(conductor, "discover_node", report={"inventory": inventory, "plugin_data": plugin_data})
+    return client.for_conductor(conductor).discover_node(report={"inventory": inventory, "plugin_data": plugin_data})
 
 
 def _awaits_inventory(node: Node) -> bool:
-    return node.provision_state in (states.INSPECTING, states.INSPECT_WAIT) and node.ramdisk.get("purpose") == "inspect"
+    return node.provision_state in (states.INSPECTING, states.INSPECT_WAIT) and node.ramdisk.purpose == "inspect"
 
 
 def _inspected(request: Request, inventory: dict[str, Any]) -> list[Node]:
@@ -176,7 +187,7 @@ def _inspected(request: Request, inventory: dict[str, Any]) -> list[Node]:
         return found
     bmc = {inventory.get("bmc_address"), inventory.get("bmc_v6address")}
     inspecting = Node.find(nodes.c.provision_state.in_((states.INSPECTING, states.INSPECT_WAIT)))
-    return [node for node in inspecting if bmc.intersection(node.ramdisk.get("bmc_addresses", ()))]
+    return [node for node in inspecting if bmc.intersection(node.ramdisk.bmc_addresses)]
 
 
 def _part(kind: str = "object", **properties: Any) -> dict[str, Any]:

@@ -185,7 +185,7 @@ def cache_images(request: Request, identifier: str) -> None:
     db.transaction(store)
     # Conductors also find stored requests by themselves.
     with contextlib.suppress(errors.Error):
-        client.call(conductor, "start_precaching", version=RPC_VERSION, rpc_timeout=2)
+        client.for_conductor(conductor, timeout=2).start_precaching()
 
 
 def _check_on_a_conductor(aggregate: Aggregate, wanted: list[dict[str, Any]]) -> conductors.Conductor:
@@ -198,7 +198,7 @@ def _check_on_a_conductor(aggregate: Aggregate, wanted: list[dict[str, Any]]) ->
     capable.sort(key=lambda known: (known.hostname in aggregate.hosts, known.updated_at), reverse=True)
     for conductor in capable[:3]:
         with contextlib.suppress(errors.Unavailable):
-            client.call(conductor, "check_images", version=RPC_VERSION, wanted=wanted)
+            client.for_conductor(conductor).check_images(wanted=wanted)
             return conductor
     raise errors.Unavailable(f"No conductor with RPC version {RPC_VERSION} or later answers, to check the images.")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ironic_lite import db, errors, states
+from ironic_lite import db, errors, guard, states
 from ironic_lite.api import node_rules, values
 from ironic_lite.api.collection import FIELDS_PARAM, Collection
 from ironic_lite.api.fields import IDENTITY, Field, Write
@@ -102,7 +102,7 @@ class Allocations(Collection[Allocation]):
     def before_delete(self, request: Request, record: Allocation) -> None:
         if record.node_uuid:
             node = Node.get(uuid=record.node_uuid)
-            node_rules.require_free_to_deallocate(node)
+            node_rules.require_admitted(node, guard.requests.Deallocation())
             record.leave(node)
             node.save()
 

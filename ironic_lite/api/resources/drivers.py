@@ -70,7 +70,7 @@ def show(request: Request, name: str) -> dict[str, Any]:
 
 
 def properties(request: Request, name: str) -> Any:
-    return client.call(conductors_of(name)[0], "get_driver_properties", driver=name)
+    return client.for_conductor(conductors_of(name)[0]).get_driver_properties(driver=name)
 
 
 _FIELDS = {"fields": Param(values.comma_separated(values.TEXT), since=77)}

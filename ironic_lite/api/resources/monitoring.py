@@ -77,7 +77,7 @@ def _of_conductors() -> Iterator[Metric]:
 
 def _ask(conductor: conductors.Conductor) -> list[dict[str, Any]]:
     try:
-        return client.call(conductor, "get_metrics", version="1.1", rpc_timeout=_PATIENCE)
+        return client.for_conductor(conductor, timeout=_PATIENCE).get_metrics()
     except Exception as error:
         LOG.debug("Conductor %s gave no figures: %s", conductor.hostname, error)
         return []

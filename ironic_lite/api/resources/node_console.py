@@ -15,11 +15,11 @@ from ironic_lite.rpc import client
 def show(request: Request, node: Node) -> Any:
     if not node.console_enabled:
         return {"console_enabled": False, "console_info": None}
-    return client.call_for(node, "get_console")
+    return client.for_node(node).get_console(node_uuid=node.uuid)
 
 
 def switch(request: Request, node: Node) -> pecan.Response:
-    client.call_for(node, "set_console", enabled=request.payload["enabled"])
+    client.for_node(node).set_console(node_uuid=node.uuid, enabled=request.payload["enabled"])
     response = app.json_response(None, 202)
     response.headerlist.append(("Location", f"{request.base}/v1/nodes/{node.uuid}/states/console"))
     return response

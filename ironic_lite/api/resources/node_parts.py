@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from ironic_lite import errors, identifiers, notifications, states
+from ironic_lite import errors, guard, identifiers, notifications
 from ironic_lite.api import policy, values
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.request import Request
@@ -20,8 +20,6 @@ from ironic_lite.objects.nodes import when_unlocked
 
 P = TypeVar("P", bound=Carrier | VolumeConnector | VolumeTarget)
 C = TypeVar("C", bound=Carrier)
-
-_REWIRABLE_STATES = (states.ENROLL, states.MANAGEABLE, states.INSPECTING, states.INSPECT_WAIT)
 
 
 class NodePart(Collection[P]):
@@ -80,7 +78,8 @@ class Carriers(NodePart[C]):
         edited = self.edit(request, record, patch)
         if "address" in touched and TENANT_VIF in edited.internal_info:
             try:
-                vifs.call(Node.get(uuid=edited.node_uuid), "vif_refresh", edited.internal_info[TENANT_VIF])
+                node = Node.get(uuid=edited.node_uuid)
+                vifs.conductor_of(node).vif_refresh(node_uuid=node.uuid, vif=edited.internal_info[TENANT_VIF])
             except errors.Error as error:
                 message = f"The patch is stored, but the VIF may still have the old address. {error}"
                 raise errors.portable(error, message) from None
@@ -100,13 +99,8 @@ class Carriers(NodePart[C]):
         else:
             node = Node.get(uuid=record.stored("node_uuid"))
             self._require_no_vif(record)
-        if changed & {"address", "node_uuid"}:
-            node.require_unlocked()
-            if not node.maintenance and (node.instance_uuid or node.provision_state == states.ACTIVE):
-                name = min(changed & {"address", "node_uuid"})
-                raise errors.Conflict(
-                    f"Node {node.label} has an instance. Put it in maintenance to change a {record.noun}'s {name}."
-                )
+        if moved := changed & {"address", "node_uuid"}:
+            guard.require(guard.Situation.alone(node), guard.requests.AddressChange(record.noun, min(moved)))
 
     def _require_no_vif(self, record: C) -> None:
         if found := all_vifs(record):
@@ -117,7 +111,7 @@ class Carriers(NodePart[C]):
         if node.maintenance and TENANT_VIF in record.internal_info:
             self.before_delete(request, record)
             # Detach first: once the record is gone, nothing would take the switch port off the tenant's network.
-            vifs.call(node, "vif_detach", record.internal_info[TENANT_VIF])
+            vifs.conductor_of(node).vif_detach(node_uuid=node.uuid, vif=record.internal_info[TENANT_VIF])
 
         def remove(start: notifications.Start) -> None:
             current = self.locked(record)
@@ -129,18 +123,11 @@ class Carriers(NodePart[C]):
                 self._require_no_vif(current)
             current.delete()
 
-        when_unlocked(lambda: notifications.report_change("delete", remove, about=record))
+        when_unlocked(record.uuid, lambda: notifications.report_change("delete", remove, about=record))
 
 
 def require_rewirable(node_uuid: str) -> None:
-    """Refuse a change to how a node is connected while its network may be in use."""
-    node = Node.get(uuid=node_uuid)
-    if not node.maintenance and node.provision_state not in _REWIRABLE_STATES:
-        raise errors.Conflict(
-            f'Node {node.label} is "{node.provision_state}". Make it manageable, or put it in maintenance, '
-            "to change how it is wired."
-        )
-    node.require_unlocked()
+    guard.require(guard.Situation.alone(Node.get(uuid=node_uuid)), guard.requests.Rewiring())
 
 
 def require_standalone_allowed(port: Port, group: Portgroup) -> None:

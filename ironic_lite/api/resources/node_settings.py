@@ -67,21 +67,21 @@ def list_firmware(request: Request, node: Node) -> dict[str, Any]:
 
 
 def set_boot_mode(request: Request, node: Node) -> pecan.Response:
-    client.call_for(node, "set_boot_mode", mode=request.payload["target"])
+    client.for_node(node).set_boot_mode(node_uuid=node.uuid, mode=request.payload["target"])
     return accepted(request, node)
 
 
 def set_secure_boot(request: Request, node: Node) -> pecan.Response:
-    client.call_for(node, "set_secure_boot", state=request.payload["target"])
+    client.for_node(node).set_secure_boot(node_uuid=node.uuid, state=request.payload["target"])
     return accepted(request, node)
 
 
 def set_raid(request: Request, node: Node) -> None:
-    client.call_for(node, "set_target_raid_config", config=request.payload)
+    client.for_node(node).set_target_raid_config(node_uuid=node.uuid, config=request.payload)
 
 
 def raid_properties(request: Request, driver: str) -> Any:
-    return client.call(conductors_of(driver)[0], "get_raid_properties", driver=driver)
+    return client.for_conductor(conductors_of(driver)[0]).get_raid_properties(driver=driver)
 
 
 def list_indicators(request: Request, node: Node) -> dict[str, Any]:
@@ -126,14 +126,14 @@ def list_media(request: Request, node: Node) -> Any:
 def attach_media(request: Request, node: Node) -> None:
     body = request.payload
     cached = body.get("image_download_source") != "http" and body["image_url"].lower().startswith("http")
-    client.call_for(
-        node, "attach_virtual_media", device_type=body["device_type"], image_url=body["image_url"], cached=cached
+    client.for_node(node).attach_virtual_media(
+        node_uuid=node.uuid, device_type=body["device_type"], image_url=body["image_url"], cached=cached
     )
 
 
 def detach_media(request: Request, node: Node, device_type: str | None = None) -> None:
     named = _DEVICES.parse(device_type, "device type") if device_type else request.query.get("device_types")
-    client.call_for(node, "detach_virtual_media", device_types=named)
+    client.for_node(node).detach_virtual_media(node_uuid=node.uuid, device_types=named)
 
 
 def put_media(request: Request, node: Node) -> NoReturn:

@@ -2,15 +2,17 @@
 
 from typing import Any
 
+import msgspec
 import pecan
 
-from ironic_lite import errors, schemas, states
+from ironic_lite import errors, guard, schemas, states
 from ironic_lite.api import app, bodies, step_lists, values
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources import runbooks
 from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.api.routing import Param
 from ironic_lite.objects import Node
+from ironic_lite.objects.steps import RequestedStep
 from ironic_lite.rpc import client
 
 _SHOWN = (
@@ -92,12 +94,25 @@ def set_provision_state(request: Request, node: Node) -> pecan.Response:
         runbook = runbooks.RUNBOOKS.approved_for(request, node, body["runbook"])
         steps, body["disable_ramdisk"] = runbooks.steps_of(runbook), runbook.disable_ramdisk
     step_lists.authorize(request, node, steps)
-    details = {key: body[key] for key in ("configdrive", "rescue_password", "disable_ramdisk") if key in body}
-    if event in ("deploy", "rebuild"):
-        details["allowed_templates"] = step_lists.authorize_templates(request, node)
-    states.require_verb(node.label, node.provision_state, event)
-    method, version = ("do_node_service", "1.1") if services else ("do_provision_action", "1.0")
-    client.call_for(node, method, version=version, event=event, steps=steps, **details)
+    allowed_templates = step_lists.authorize_templates(request, node) if event in ("deploy", "rebuild") else None
+    # What the node alone rules out is refused without a conductor. The conductor asks the guard again.
+    refusal = guard.admit(guard.Situation.alone(node), guard.requests.Verb(event))
+    if refusal and refusal.error is not errors.NodeLocked:
+        raise refusal.error(refusal.reason)
+    requested, disable_ramdisk = msgspec.convert(steps, list[RequestedStep]), body.get("disable_ramdisk", False)
+    conductor = client.for_node(node)
+    if services:
+        conductor.do_node_service(node_uuid=node.uuid, event=event, steps=requested, disable_ramdisk=disable_ramdisk)
+    else:
+        conductor.do_provision_action(
+            node_uuid=node.uuid,
+            event=event,
+            steps=requested,
+            disable_ramdisk=disable_ramdisk,
+            configdrive=body.get("configdrive"),
+            rescue_password=body.get("rescue_password"),
+            allowed_templates=allowed_templates,
+        )
     return accepted(request, node)
 
 
@@ -125,7 +140,7 @@ def set_power_state(request: Request, node: Node) -> pecan.Response:
     target = request.payload["target"]
     if target in (states.SOFT_POWER_OFF, states.SOFT_REBOOT):
         request.require(27, f'The target "{target}"')
-    client.call_for(node, "change_power_state", target=target, timeout=request.payload.get("timeout"))
+    client.for_node(node).change_power_state(node_uuid=node.uuid, target=target, timeout=request.payload.get("timeout"))
     return accepted(request, node)
 
 

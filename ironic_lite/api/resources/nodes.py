@@ -6,20 +6,18 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ironic_lite import composition, db, errors, identifiers, states
+from ironic_lite import composition, db, errors, guard, identifiers, states
 from ironic_lite.api import node_fields, node_rules, policy, values
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.chassis import CHASSIS
 from ironic_lite.api.routing import Param, Route
 from ironic_lite.db.tables.nodes import nodes
-from ironic_lite.kinds import INTERFACE_FIELDS
+from ironic_lite.kinds import DRIVER_FIELDS, INTERFACE_FIELDS
 from ironic_lite.objects import Chassis, Node
-from ironic_lite.objects.nodes import when_unlocked
+from ironic_lite.objects.nodes import MAX_ANCESTORS, when_unlocked
 from ironic_lite.rpc import client
 from ironic_lite.rpc.ring import Ring
-
-_MAX_ANCESTORS = 16
 
 
 class Nodes(Collection[Node]):
@@ -80,7 +78,7 @@ class Nodes(Collection[Node]):
         reset = request.query.get("reset_interfaces")
         if reset and "driver" not in touched:
             raise errors.Invalid("reset_interfaces goes only with a patch that sets the driver.")
-        if not touched & node_rules.DRIVER_FIELDS:
+        if not touched & DRIVER_FIELDS:
             return self.edit(request, record, patch)
 
         def patch_driver(node: Node) -> list[Any]:
@@ -102,11 +100,11 @@ class Nodes(Collection[Node]):
 
             return self.edit_once(request, record, change)
 
-        return when_unlocked(attempt)
+        return when_unlocked(record.uuid, attempt)
 
     def check(self, request: Request, record: Node, changed: set[str]) -> None:
         if not record.is_new:
-            node_rules.check_timing(record, changed)
+            node_rules.require_admitted(record, guard.requests.Edit(changed))
             node_rules.follow_allocation(record, changed)
             if "conductor_group" in changed:
                 client.conductor_of(record)
@@ -133,7 +131,7 @@ class Nodes(Collection[Node]):
     def _check_parent(self, request: Request, node: Node, parent_name: str) -> None:
         ancestor = self.load_reference(request, parent_name, "node:update:parent_node")
         node.parent_node = ancestor.uuid
-        for _ in range(_MAX_ANCESTORS):
+        for _ in range(MAX_ANCESTORS):
             if ancestor.uuid == node.uuid:
                 break
             # Locked, so that two requests cannot make a loop of parents between them.
@@ -141,7 +139,7 @@ class Nodes(Collection[Node]):
             if parent is None:
                 return
             ancestor = Node.get(uuid=parent)
-        raise errors.Invalid(f"A node cannot be its own ancestor, nor have more than {_MAX_ANCESTORS}.")
+        raise errors.Invalid(f"A node cannot be its own ancestor, nor have more than {MAX_ANCESTORS}.")
 
     def before_delete(self, request: Request, record: Node) -> None:
         node_rules.check_deletion(record)
@@ -160,7 +158,7 @@ def _compose(node: Node) -> dict[str, str | None]:
     """A changed node's interfaces, checked first against the stored offers and then by its conductor."""
     conductor, wanted = client.conductor_of(node), _interfaces(node)
     composition.compose(node.driver, conductor.offers, wanted)
-    return client.call(conductor, "compose_driver", driver=node.driver, wanted=wanted)
+    return client.for_conductor(conductor).compose_driver(driver=node.driver, wanted=wanted)
 
 
 def _served_by(request: Request, host: str) -> Any:
@@ -193,7 +191,8 @@ def validate(request: Request) -> Any:
         raise errors.Invalid('The parameter "node" is required.')
     if not identifiers.uuid_or_none(name):
         request.require(5, "A node's name")
-    return client.call_for(NODES.load(request, name, "node:validate"), "validate_node")
+    node = NODES.load(request, name, "node:validate")
+    return client.for_node(node).validate_node(node_uuid=node.uuid)
 
 
 def shards(request: Request) -> dict[str, Any]:

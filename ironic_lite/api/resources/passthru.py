@@ -11,36 +11,41 @@ from ironic_lite.api.resources import drivers
 from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.api.routing import Route
 from ironic_lite.objects import Node
-from ironic_lite.rpc import client
+from ironic_lite.rpc import calls, client
 
 
-def _invocation(request: Request, name: str | None) -> dict[str, Any]:
+def _method_and_arguments(request: Request, name: str | None) -> tuple[str, dict[str, Any]]:
     arguments = request.query | (request.payload or {})
     named = arguments.pop("method", None)
-    if not isinstance(name or named, str):
+    if not isinstance(method := name or named, str):
         raise errors.Invalid('The parameter "method" is required.')
-    return {"name": name or named, "http_method": request.method, "arguments": arguments}
+    return method, arguments
 
 
-def _reply(result: dict[str, Any]) -> pecan.Response:
+def _reply(result: calls.PassthruReply) -> pecan.Response:
     return app.json_response(result["return"], 202 if result["async"] else 200)
 
 
 def call_node(request: Request, node: Node, name: str | None = None) -> pecan.Response:
-    return _reply(client.call_for(node, "node_passthru", **_invocation(request, name)))
+    name, arguments = _method_and_arguments(request, name)
+    conductor = client.for_node(node)
+    return _reply(
+        conductor.node_passthru(node_uuid=node.uuid, name=name, http_method=request.method, arguments=arguments)
+    )
 
 
 def call_driver(request: Request, driver: str, name: str | None = None) -> pecan.Response:
-    conductor = drivers.conductors_of(driver)[0]
-    return _reply(client.call(conductor, "driver_passthru", driver=driver, **_invocation(request, name)))
+    conductor = client.for_conductor(drivers.conductors_of(driver)[0])
+    name, arguments = _method_and_arguments(request, name)
+    return _reply(conductor.driver_passthru(driver=driver, name=name, http_method=request.method, arguments=arguments))
 
 
 def node_methods(request: Request, node: Node) -> Any:
-    return client.call_for(node, "list_passthru_methods", driver=node.driver)
+    return client.for_node(node).list_passthru_methods(node_uuid=node.uuid, driver=node.driver)
 
 
 def driver_methods(request: Request, driver: str) -> Any:
-    return client.call(drivers.conductors_of(driver)[0], "list_passthru_methods", driver=driver)
+    return client.for_conductor(drivers.conductors_of(driver)[0]).list_passthru_methods(driver=driver)
 
 
 _ANY: dict[str, Any] = {"query": None, "body": values.Kind({"type": ["object", "null"]})}

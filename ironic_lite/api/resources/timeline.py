@@ -6,12 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ironic_lite import clock, db, errors, states
+from ironic_lite import clock, db, errors, guard, states
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.nodes import NODES
-from ironic_lite.conf import CONF
 from ironic_lite.db.tables.nodes import history
-from ironic_lite.objects import Node, sightings
+from ironic_lite.objects import Node, boot_progress
+from ironic_lite.objects.runs import Wait, WaitKind
 from ironic_lite.rpc import ring
 
 _LAST_SIGHTING = (
@@ -21,16 +21,6 @@ _LAST_SIGHTING = (
     .order_by(history.c.id.desc())
     .limit(1)
 )
-_TIMEOUT_OPTIONS = {
-    "inspect": "inspect_wait_timeout",
-    **{flow: f"{flow}_callback_timeout" for flow in ("clean", "service", "rescue")},
-}
-# A flag of the node, and the verbs that are refused while it is set.
-_BARRED = {
-    "protected": ("undeploy", "rebuild"),
-    "retired": ("provide",),
-    "maintenance": ("deploy", "rebuild", "rescue", "unrescue"),
-}
 
 
 @dataclass
@@ -43,22 +33,21 @@ class _Findings:
 
 
 def explain(request: Request, node: Node) -> dict[str, Any]:
-    found = _Findings()
-    _progress(node, found)
+    situation, found = guard.Situation.with_family(node), _Findings()
+    _progress(situation, found)
     is_served = _conductor(node, found)
-    _wait(node, found)
+    _wait(situation, found)
     _flags(node, found)
     if node.last_error:
         found.causes.append(node.last_error)
-    barred = {verb for flag, verbs in _BARRED.items() if getattr(node, flag) for verb in verbs}
-    verbs = states.verbs_from(node.provision_state) if is_served and not node.power_request else []
+    verbs = states.verbs_from(node.provision_state) if is_served else []
     return {
         "summary": node.scrub(" ".join(found.facts)),
         "waiting_for": found.waiting_for and node.scrub(found.waiting_for),
         "deadline": found.deadline,
         "last_seen": _last_seen(node),
         "likely_cause": node.scrub(" ".join(found.causes)) or None,
-        "verbs": [verb for verb in verbs if verb not in barred],
+        "verbs": [verb for verb in verbs if not guard.admit(situation, guard.requests.Verb(states.VERBS[verb].event))],
     }
 
 
@@ -74,17 +63,17 @@ def _sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:].rstrip('.')}."
 
 
-def _progress(node: Node, found: _Findings) -> None:
-    state = node.provision_state
+def _progress(situation: guard.Situation, found: _Findings) -> None:
+    node, run, state = situation.node, situation.provisioning, situation.node.provision_state
     line = f'Node {node.label} has been in "{state}" for {_since(node.provision_updated_at or node.created_at)}'
     if state in states.BUSY and node.target_provision_state:
         line += f', on its way to "{node.target_provision_state}"'
     found.facts.append(f"{line}.")
-    if step := node.deploy_step or node.clean_step or node.service_step:
-        info, flow = node.driver_internal_info, node.work.get("flow")
-        place = f"{info.get(f'{flow}_step_index', 0) + 1} of {len(info.get(f'{flow}_steps', ()))}"
-        found.facts.append(f"It is at step {place}, {step['interface']}.{step['step']}.")
-    if node.work.get("abort"):
+    if run and (step := run.current_step):
+        found.facts.append(f"It is at step {run.state.cursor + 1} of {len(run.state.steps)}, {step.title}.")
+        if step.effects.must_finish:
+            found.facts.append("That step must finish, so the power cannot be cut meanwhile.")
+    if run and run.state.abort_requested:
         found.facts.append("An abort takes effect when that step ends.")
 
 
@@ -103,43 +92,43 @@ def _conductor(node: Node, found: _Findings) -> bool:
     except (errors.Unavailable, errors.Invalid) as error:
         found.facts.append("No conductor can work on it.")
         found.causes.append(f"{error} Start one, or change the node's driver or conductor_group.")
-        found.waiting_for = "a conductor" if node.work or node.power_request else None
+        found.waiting_for = "a conductor" if node.active_runs else None
         return False
     return True
 
 
-def _wait(node: Node, found: _Findings) -> None:
+def _wait(situation: guard.Situation, found: _Findings) -> None:
     if found.waiting_for:
         return
-    if node.power_request:
-        found.waiting_for = f'the power request "{node.power_request["target"]}" to be carried out'
-    elif node.provision_state in states.HELD:
+    node, run = situation.node, situation.provisioning
+    if situation.operation:
+        found.waiting_for = f"{situation.operation.state.summary} to be carried out"
+    elif node.is_held:
         found.waiting_for = "an operator"
         found.causes.append("Its steps asked for a hold, which never times out. Send unhold to go on.")
-    elif notes := node.work.get("waiting"):
-        found.waiting_for, advice = _awaited(node, notes["for"])
+    elif run and (wait := run.state.waiting):
+        found.waiting_for, advice = _awaited(node, wait)
         if advice:
             found.causes.append(_sentence(advice))
-        if limit := CONF.conductor[_TIMEOUT_OPTIONS.get(node.work["flow"], "deploy_callback_timeout")]:
-            found.deadline = datetime.fromtimestamp(round(notes["alive_at"] + limit), UTC)
+        if wait.deadline:
+            found.deadline = datetime.fromtimestamp(round(wait.deadline), UTC)
     if found.waiting_for:
         found.facts.append(f"It is waiting for {found.waiting_for}.")
 
 
-def _awaited(node: Node, reason: str) -> tuple[str, str | None]:
-    if any(str(sign) in reason for sign in sightings.OF_BOOT):
-        # A download does not wake the engine, so the boot may be further than its note says.
-        return sightings.next_of_boot(node)
-    return reason.partition("; ")[0], sightings.advice_on_agent(node, answers=not reason.startswith(sightings.ANSWER))
+def _awaited(node: Node, wait: Wait) -> tuple[str, str | None]:
+    if wait.kind is WaitKind.AGENT_BOOT:
+        # A download does not wake the run, so the boot may be further than the run knows.
+        return boot_progress.next_sign(node)
+    return wait.reason, boot_progress.advice_on_agent(node, answers=wait.kind is not WaitKind.AGENT_ANSWER)
 
 
 def _flags(node: Node, found: _Findings) -> None:
-    for flag, verbs in _BARRED.items():
-        if getattr(node, flag):
-            condition = "in maintenance" if flag == "maintenance" else flag
-            reason = getattr(node, f"{flag}_reason")
-            because = f" ({reason[:500].rstrip('.')})" if reason else ""
-            found.facts.append(f"It is {condition}{because}, which rules out: {', '.join(verbs)}.")
+    for flag, verbs in guard.verbs_barred_by(node).items():
+        condition = "in maintenance" if flag == "maintenance" else flag
+        reason = getattr(node, f"{flag}_reason")
+        because = f" ({reason[:500].rstrip('.')})" if reason else ""
+        found.facts.append(f"It is {condition}{because}, which rules out: {', '.join(verbs)}.")
     if node.maintenance and node.fault == "power failure":
         found.causes.append("Its BMC has stopped answering. Maintenance ends by itself when it answers again.")
 

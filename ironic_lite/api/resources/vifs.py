@@ -9,15 +9,15 @@ from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.conf import CONF
 from ironic_lite.objects import Node
 from ironic_lite.objects.networking import tenant_vifs
-from ironic_lite.rpc import client
+from ironic_lite.rpc import calls, client
 
 # Other keys are allowed, and mean nothing.
 _BODY = values.Kind({"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]})
 
 
-def call(node: Node, method: str, vif: str, **arguments: Any) -> None:
-    patience = CONF.conductor.node_lock_wait + CONF.neutron.request_timeout + CONF.neutron.port_binding_timeout
-    client.call_for(node, method, rpc_timeout=patience, vif=vif, **arguments)
+def conductor_of(node: Node) -> calls.NetworkingCalls:
+    timeout = CONF.conductor.node_lock_wait + CONF.neutron.request_timeout + CONF.neutron.port_binding_timeout
+    return client.for_node(node, timeout=timeout)
 
 
 def _vif_id(given: str) -> str:
@@ -38,15 +38,16 @@ def attach(request: Request, node: Node) -> None:
         raise errors.Invalid("A VIF goes on either a port or a port group, not both.")
     # The conductor talks to Neutron as itself, so it must be told whose ports this caller may use.
     project = None if request.may("port:list_all") else request.caller.project_id or ""
+    vif, carrier = _vif_id(request.payload["id"]), next(iter(chosen.values()), None)
     try:
-        call(node, "vif_attach", _vif_id(request.payload["id"]), on=next(iter(chosen.values()), None), project=project)
+        conductor_of(node).vif_attach(node_uuid=node.uuid, vif=vif, on=carrier, project=project)
     except (errors.NodeLocked, errors.LeaseLost) as error:
         # Nova takes every 409 to mean that the VIF is attached.
         raise errors.Unavailable(str(error)) from None
 
 
 def detach(request: Request, node: Node, vif: str = "") -> None:
-    call(node, "vif_detach", _vif_id(vif))
+    conductor_of(node).vif_detach(node_uuid=node.uuid, vif=_vif_id(vif))
 
 
 ROUTES = [

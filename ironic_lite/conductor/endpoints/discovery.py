@@ -1,24 +1,26 @@
 """Enrolling servers that nobody has registered, from their agent's report."""
 
 import logging
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
 from ironic_lite import clock, composition, errors, notifications, states
-from ironic_lite.conductor.endpoints.base import Part, rpc
+from ironic_lite.conductor.endpoints.base import Endpoint, rpc
 from ironic_lite.conf import CONF
 from ironic_lite.db import attachments
 from ironic_lite.db.tables.nodes import nodes, ports
 from ironic_lite.drivers import inventory
 from ironic_lite.kinds import INTERFACE_FIELDS
-from ironic_lite.objects import Node, Port
+from ironic_lite.objects import Node, Port, Record
+from ironic_lite.rpc import calls
 
 LOG = logging.getLogger(__name__)
 
 
-class Discovery(Part):
+class Discovery(Endpoint, calls.DiscoveryCalls):
     def start(self) -> None:
         if CONF.auto_discovery.enabled and not CONF.auto_discovery.driver:
             raise errors.ConfigurationError("[auto_discovery] enabled needs [auto_discovery] driver.")
@@ -26,7 +28,7 @@ class Discovery(Part):
             LOG.warning("Unknown servers get no ramdisk: [conductor] deploy_kernel and deploy_ramdisk are not set")
 
     @rpc
-    def discover_node(self, report: dict[str, Any]) -> str | None:
+    def discover_node(self, *, report: dict[str, Any]) -> str | None:
         """The UUID of the server's new node, once all of it is stored; None if the server is known."""
         if not CONF.auto_discovery.enabled:
             return None
@@ -68,7 +70,8 @@ class Discovery(Part):
             record.update(changed)
         if not any(getattr(node, name) for name in INTERFACE_FIELDS):
             node.update(composition.compose(node.driver, self.drivers.offers, {}))
-        with notifications.change("create", service=notifications.CONDUCTOR) as start:
+
+        def store(start: Callable[[Record], None]) -> None:
             for record in (node, *new_ports):
                 record.create()
             # Only now, so that a report which loses a race is not announced.
@@ -77,6 +80,8 @@ class Discovery(Part):
             attachments.put(node.uuid, "inventory", report)
             node.note("inspect", "Enrolled by auto-discovery.")
             inventory.note_rules(node, matched)
+
+        notifications.report_change("create", store, service=notifications.CONDUCTOR)
         LOG.info("Node %s was discovered", node.label)
 
 

@@ -1,59 +1,56 @@
 """Requests that go straight to a node's driver."""
 
 import inspect
-import logging
-import traceback
 from collections.abc import Callable
 from typing import Any
 
-from ironic_lite import composition, errors, redaction
-from ironic_lite.conductor import power_requests
-from ironic_lite.conductor.endpoints.base import Part, rpc
+from ironic_lite import composition, errors, guard
+from ironic_lite.conductor.endpoints.base import Endpoint, rpc
+from ironic_lite.conductor.runs import accept
 from ironic_lite.conductor.task import Task
 from ironic_lite.drivers import loader
-from ironic_lite.drivers.interfaces import ManagementInterface, PassthruSpec
+from ironic_lite.drivers.interfaces import PassthruSpec
 from ironic_lite.drivers.noop import Absent
 from ironic_lite.kinds import INTERFACE_KINDS
+from ironic_lite.objects.runs import FlowName, PassthruRequest, PowerRequest
+from ironic_lite.rpc import calls
 
-LOG = logging.getLogger(__name__)
 
-
-class Hardware(Part):
+class Hardware(Endpoint, calls.HardwareCalls):
     @rpc
-    def compose_driver(self, driver: str, wanted: dict[str, str | None]) -> dict[str, str | None]:
+    def compose_driver(self, *, driver: str, wanted: dict[str, str | None]) -> dict[str, str | None]:
         self.drivers.compose(driver)
         return composition.compose(driver, self.drivers.offers, wanted)
 
     @rpc
-    def get_driver_properties(self, driver: str) -> dict[str, str]:
+    def get_driver_properties(self, *, driver: str) -> dict[str, str]:
         interfaces = loader.present(self.drivers.compose(driver))
         return {name: text for interface in interfaces for name, text in interface.properties.items()}
 
     @rpc
-    def validate_node(self, node_uuid: str) -> dict[str, dict[str, Any]]:
-        task = self.leases.shared(node_uuid)
+    def validate_node(self, *, node_uuid: str) -> dict[str, dict[str, Any]]:
+        task = self.tasks.shared(node_uuid)
         return {
             kind: _validate(task, kind) for kind in INTERFACE_KINDS if kind != "vendor" or kind in task.driver.problems
         }
 
     @rpc
-    def change_power_state(self, node_uuid: str, target: str, timeout: int | None) -> None:
-        with self.scheduler.accepting(node_uuid, power=True) as task:
-            power_requests.accept(task, target, timeout)
+    def change_power_state(self, *, node_uuid: str, target: str, timeout: int | None) -> None:
+        request = PowerRequest(target, timeout)
+        self.scheduler.accept(node_uuid, lambda task: accept.power_request(task, request), is_power=True)
 
     @rpc
-    def manage(self, node_uuid: str, action: str, arguments: dict[str, Any]) -> Any:
+    def manage(self, *, node_uuid: str, action: calls.ManagementAction, arguments: calls.ManagementArguments) -> Any:
         """Call a method of the node's management interface. Readers need no lease."""
-        if action.startswith("_") or action not in vars(ManagementInterface):
-            raise errors.Invalid(f"{action} is not a management action.")
         if action.startswith("get_"):
-            return _manage(self.leases.shared(node_uuid), action, arguments)
-        with self.leases.exclusive(node_uuid) as task:
+            return _manage(self.tasks.shared(node_uuid), action, arguments)
+        request = guard.requests.Interruption("An NMI") if action == "inject_nmi" else None
+        with self.tasks.exclusive(node_uuid, request) as task:
             return _manage(task, action, arguments)
 
     @rpc
-    def list_passthru_methods(self, driver: str, node_uuid: str | None = None) -> dict[str, Any]:
-        composed = self.leases.shared(node_uuid).driver if node_uuid else self.drivers.compose(driver)
+    def list_passthru_methods(self, *, driver: str, node_uuid: str | None = None) -> dict[str, Any]:
+        composed = self.tasks.shared(node_uuid).driver if node_uuid else self.drivers.compose(driver)
         composed.require("vendor")
         return {
             name: {
@@ -67,34 +64,35 @@ class Hardware(Part):
         }
 
     @rpc
-    def driver_passthru(self, driver: str, name: str, http_method: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    def driver_passthru(
+        self, *, driver: str, name: str, http_method: str, arguments: dict[str, Any]
+    ) -> calls.PassthruReply:
         method, spec = _passthru(self.drivers.compose(driver), name, http_method, (), arguments)
         return {"async": spec.asynchronous, "return": method(**arguments)}
 
     @rpc
-    def node_passthru(self, node_uuid: str, name: str, http_method: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        seen = self.leases.shared(node_uuid)
+    def node_passthru(
+        self, *, node_uuid: str, name: str, http_method: str, arguments: dict[str, Any]
+    ) -> calls.PassthruReply:
+        seen = self.tasks.shared(node_uuid)
         method, spec = _passthru(seen.driver, name, http_method, (seen,), arguments)
         seen.driver.vendor.validate(seen)
+        # A method that only reads disturbs nothing. One that is stored as a run must wait for its turn in any case.
+        only_reads = http_method == "GET" and not spec.asynchronous
+        interruption = None if only_reads else guard.requests.Interruption(f"The vendor method {name}")
         if not spec.asynchronous:
-            with self.leases.exclusive(node_uuid) as task:
+            with self.tasks.exclusive(node_uuid, interruption) as task:
                 return {"async": False, "return": method(task, **arguments)}
 
-        def later(task: Task) -> None:
-            failure = None
-            try:
-                method(task, **arguments)
-            except Exception as error:
-                failure = task.node.scrub(redaction.text(f"Vendor passthru {name} failed: {error}", arguments))
-                trace = "" if isinstance(error, errors.Error) else "".join(traceback.format_tb(error.__traceback__))
-            if failure:
-                # Inside the except block, oslo.log would add the exception's text, secrets and all.
-                LOG.error("Node %s: %s", task.node.label, f"{failure}\n{trace}".rstrip())
-                task.node.last_error = failure
-            task.release()
-
-        with self.scheduler.accepting(node_uuid, then=later) as task:
+        def store(task: Task) -> None:
+            task.begin_run(FlowName.PASSTHRU, PassthruRequest(name, arguments), f"vendor passthru {name}")
             task.node.last_error = None
+
+        def accept_call(task: Task) -> None:
+            task.precheck(interruption)
+            task.take_lease(interruption, lambda: store(task))
+
+        self.scheduler.accept(node_uuid, accept_call)
         return {"async": True, "return": None}
 
 
@@ -112,7 +110,7 @@ def _validate(task: Task, kind: str) -> dict[str, Any]:
     return {"result": True}
 
 
-def _manage(task: Task, action: str, arguments: dict[str, Any]) -> Any:
+def _manage(task: Task, action: calls.ManagementAction, arguments: calls.ManagementArguments) -> Any:
     task.driver.require("management")
     management = task.driver.management
     if action != "get_supported_boot_devices":

@@ -4,10 +4,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from ironic_lite import errors, images
-from ironic_lite.conductor.endpoints.base import Part, rpc
+from ironic_lite.conductor.endpoints.base import Endpoint, rpc
 from ironic_lite.conductor.jobs.runner import Job
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
+from ironic_lite.rpc import calls
 
 _MAX_CHECKS = 16
 _PROBES_PER_CHECK = 16
@@ -15,14 +16,14 @@ _PROBES_PER_CHECK = 16
 _CHECK_WAIT = 5
 
 
-class Precaching(Part):
+class Precaching(Endpoint, calls.PrecachingCalls):
     def __init__(self, scheduler: Scheduler, requests_job: Job) -> None:
         super().__init__(scheduler)
         self._requests_job = requests_job
         self._free_checks = threading.Semaphore(_MAX_CHECKS)
 
     @rpc
-    def check_images(self, wanted: list[dict[str, str]]) -> None:
+    def check_images(self, *, wanted: list[dict[str, str]]) -> None:
         sources = [images.Source(image["id"], image.get("checksum")) for image in wanted]
         for source in sources:
             try:

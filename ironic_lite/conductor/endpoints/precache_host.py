@@ -8,11 +8,12 @@ from typing import Any
 from oslo_context.context import RequestContext
 
 from ironic_lite import db, errors, images
-from ironic_lite.conductor.endpoints.base import Part, rpc
+from ironic_lite.conductor.endpoints.base import Endpoint, rpc
 from ironic_lite.conductor.jobs import precache_outcomes
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
 from ironic_lite.objects.aggregates import CACHED, DOWNLOADING, FAILED, PrecachedImage, PrecacheRequest
+from ironic_lite.rpc import calls
 
 LOG = logging.getLogger(__name__)
 
@@ -22,14 +23,14 @@ _MAX_WORKERS = 16
 _PAUSE_WHEN_BUSY = 1.0
 
 
-class PrecacheHost(Part):
+class PrecacheHost(Endpoint, calls.PrecacheHostCalls):
     def __init__(self, scheduler: Scheduler) -> None:
         super().__init__(scheduler)
         self._lock = threading.Lock()
         self._workers: dict[str, threading.Thread] = {}
 
     @rpc
-    def cache_images(self, request_id: str, fence: int, wait: float) -> None:
+    def cache_images(self, *, request_id: str, fence: int, wait: float) -> None:
         """Work on this host's part of a request, and answer when it is done or after `wait` seconds."""
         with self._lock:
             self._workers = {key: worker for key, worker in self._workers.items() if worker.is_alive()}

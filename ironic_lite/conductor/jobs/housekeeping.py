@@ -1,6 +1,7 @@
 """Keeps what piles up within bounds. Each deletion is small, so that other writers hardly wait for it."""
 
 import logging
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
@@ -9,6 +10,7 @@ from ironic_lite.conf import CONF
 from ironic_lite.db.job_leases import JobLease
 from ironic_lite.db.tables.conductors import conductors
 from ironic_lite.db.tables.nodes import history
+from ironic_lite.db.tables.runs import runs
 
 LOG = logging.getLogger(__name__)
 
@@ -27,25 +29,44 @@ def delete_rows(lease: JobLease, table: sa.Table, *conditions: sa.ColumnElement[
         lease.execute(table.delete().where(table.c.id.in_(ids)))
 
 
-class HistoryRetention:
-    """Looks only at the nodes whose history has grown since its last run."""
+class Retention:
+    """Keeps the newest rows of each group in a table. It looks only at nodes that have new rows since its last run."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self, table: sa.Table, group_by: Sequence[str], most: int, *conditions: sa.ColumnElement[bool]
+    ) -> None:
+        """`conditions` choose the rows that count, and that may be deleted."""
+        self._table, self._most, self._conditions = table, most, conditions
+        self._group = [table.c[name] for name in group_by]
         self._last_id = 0
 
     def trim(self, lease: JobLease) -> None:
-        most = CONF.conductor.node_history_max_entries
-        entries = sa.select(history.c.id, history.c.node_uuid).order_by(history.c.id).limit(_ROWS_AT_ONCE)
-        too_long = sa.select(history.c.node_uuid).group_by(history.c.node_uuid).having(sa.func.count() > most)
-        while new := db.query(entries.where(history.c.id > self._last_id)):
-            for (node_uuid,) in db.query(too_long.where(history.c.node_uuid.in_({entry.node_uuid for entry in new}))):
-                of_node = history.c.node_uuid == node_uuid
-                newest_first = sa.select(history.c.id).where(of_node).order_by(history.c.id.desc())
-                for (first_extra,) in db.query(newest_first.offset(most).limit(1)):
-                    delete_rows(lease, history, of_node, history.c.id <= first_extra)
+        columns = self._table.c
+        rows = sa.select(columns.id, columns.node_uuid).order_by(columns.id).limit(_ROWS_AT_ONCE)
+        groups = sa.select(*self._group).where(*self._conditions).group_by(*self._group)
+        too_long = groups.having(sa.func.count() > self._most)
+        while new := db.query(rows.where(columns.id > self._last_id)):
+            for group in db.query(too_long.where(columns.node_uuid.in_({row.node_uuid for row in new}))):
+                self._trim_group(lease, group)
             self._last_id = new[-1].id
             if len(new) < _ROWS_AT_ONCE:
                 return
+
+    def _trim_group(self, lease: JobLease, values: Sequence[object]) -> None:
+        row_id = self._table.c.id
+        of_group = [*self._conditions, *(column == value for column, value in zip(self._group, values, strict=True))]
+        newest_first = sa.select(row_id).where(*of_group).order_by(row_id.desc())
+        for (first_extra,) in db.query(newest_first.offset(self._most).limit(1)):
+            delete_rows(lease, self._table, *of_group, row_id <= first_extra)
+
+
+def history_retention() -> Retention:
+    return Retention(history, ["node_uuid"], CONF.conductor.node_history_max_entries)
+
+
+def run_retention() -> Retention:
+    """By flow, so that many power requests do not push out the record of the last cleaning."""
+    return Retention(runs, ["node_uuid", "flow"], CONF.conductor.node_runs_max_entries, runs.c.finished_at.is_not(None))
 
 
 def forget_conductors(lease: JobLease) -> None:

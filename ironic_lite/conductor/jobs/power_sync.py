@@ -9,12 +9,14 @@ import futurist
 import sqlalchemy as sa
 
 from ironic_lite import db, errors, notifications, states
-from ironic_lite.conductor import power_requests
+from ironic_lite.conductor.runs import accept
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.drivers import power
+from ironic_lite.objects import Node
+from ironic_lite.objects.runs import PowerRequest
 from ironic_lite.rpc.ring import Ring
 
 LOG = logging.getLogger(__name__)
@@ -26,7 +28,7 @@ _PAGE = 2000
 class PowerSync:
     def __init__(self, scheduler: Scheduler) -> None:
         self.scheduler = scheduler
-        self.leases = scheduler.leases
+        self.tasks = scheduler.tasks
         # Failed readings in a row, by node.
         self._failures: Counter[str] = Counter()
 
@@ -64,12 +66,12 @@ class PowerSync:
 
     def _sync(self, node_uuid: str) -> None:
         try:
-            task = self.leases.shared(node_uuid)
+            task = self.tasks.shared(node_uuid)
             node = task.node
-            if self.scheduler.stopping.is_set() or node.reservation or node.power_request or not task.driver.power:
+            if self.scheduler.stopping.is_set() or node.reservation or task.operation or not task.driver.power:
                 return
             try:
-                found = task.driver.power.get_power_state(task)
+                found = power.read(task)
             except (errors.BMCError, errors.Invalid) as error:
                 self._count_failure(task, error)
                 return
@@ -85,36 +87,49 @@ class PowerSync:
         failures = self._failures[task.node.uuid]
         if task.node.maintenance or failures < CONF.conductor.power_state_sync_max_retries:
             return
-        with task.editing() as node:
+        node = task.node
+
+        def set_maintenance() -> None:
             if not node.maintenance:
                 reason = node.scrub(f"The power state could not be read {failures} times in a row. {error}")
                 node.update({"maintenance": True, "maintenance_reason": reason, "fault": _FAULT})
                 node.note("monitoring", reason, "ERROR")
                 _report(task, None)
+
+        task.transaction(set_maintenance)
         LOG.error("Node %s is in maintenance: %s", node.label, node.maintenance_reason)
 
     def _reconcile(self, task: Task, found: str | None) -> None:
         node = task.node
+
+        def end_maintenance() -> None:
+            if node.fault == _FAULT:
+                node.update({"maintenance": False, "maintenance_reason": None, "fault": None})
+                node.note("monitoring", "The BMC answers again, so maintenance is over.")
+
+        def record_found() -> None:
+            node.note("monitoring", f'The BMC reports "{found}", where "{node.power_state}" was recorded.', "WARNING")
+            _report(task, found)
+
         if node.fault == _FAULT:
-            with task.editing():
-                if node.fault == _FAULT:
-                    node.update({"maintenance": False, "maintenance_reason": None, "fault": None})
-                    node.note("monitoring", "The BMC answers again, so maintenance is over.")
+            task.transaction(end_maintenance)
         if found is None or found == node.power_state:
             return
         if node.power_state and CONF.conductor.force_power_state_during_sync:
-            with self.scheduler.accepting(node.uuid, power=True) as locked:
-                # Only if nobody has had the node since it was read.
-                if locked.node.fence == node.fence + 1:
-                    power_requests.accept(locked, node.power_state, None, by_user=False)
-            return
-        with task.editing():
-            node.note(
-                "monitoring",
-                f'The BMC reports "{found}", where "{node.power_state}" was recorded.',
-                "WARNING",
-            )
-            _report(task, found)
+            self._switch_back(node, node.power_state)
+        else:
+            task.transaction(record_found)
+
+    def _switch_back(self, node: Node, recorded_state: str) -> None:
+        def request(task: Task) -> None:
+            # Only if nobody has had the node since it was read.
+            if task.node.fence == node.fence:
+                accept.power_request(task, PowerRequest(recorded_state), by_user=False)
+
+        try:
+            self.scheduler.accept(node.uuid, request, is_power=True)
+        except (errors.Conflict, errors.Invalid) as error:
+            LOG.info("Node %s is not switched back to its recorded power state: %s", node.label, error)
 
 
 def _report(task: Task, state: str | None) -> None:
@@ -122,5 +137,5 @@ def _report(task: Task, state: str | None) -> None:
     if state:
         power.record(task, state)
     node.power_state = state
-    node.save()
+    node.stamp()
     notifications.emit(node, "power_state_corrected", "success", from_power=before)

@@ -147,15 +147,8 @@ class _Run:
     def _call(self, conductor: conductors.Conductor, timeout: float) -> bool:
         """Whether the host answered. One call for the whole download could not tell a slow host from a dead one."""
         try:
-            client.call(
-                conductor,
-                "cache_images",
-                version=RPC_VERSION,
-                rpc_timeout=timeout,
-                request_id=self._request.request_id,
-                fence=self._request.fence,
-                wait=timeout / 2,
-            )
+            host = client.for_conductor(conductor, timeout=timeout)
+            host.cache_images(request_id=self._request.request_id, fence=self._request.fence, wait=timeout / 2)
         except (errors.LeaseLost, errors.Unsupported):
             raise
         except Exception as error:

@@ -1,5 +1,7 @@
 """The list of background jobs."""
 
+from collections.abc import Callable
+
 from ironic_lite.conductor.jobs import bus, housekeeping, nova, precache_outcomes
 from ironic_lite.conductor.jobs.delivery import delivery_job
 from ironic_lite.conductor.jobs.power_sync import PowerSync
@@ -11,15 +13,17 @@ from ironic_lite.notifications import consumers, retention
 from ironic_lite.rpc import large_values
 
 
-def all_jobs(scheduler: Scheduler, precache: PrecacheRequests) -> list[Job]:
+def all_jobs(scheduler: Scheduler, precache: PrecacheRequests, sweep_consoles: Callable[[], None]) -> list[Job]:
     """The jobs that this conductor is configured to run. A cluster job's name is stored, so keep it as it is."""
     jobs = [
         precache.job,
+        ConductorJob("console_sweep", CONF.conductor.heartbeat_interval, sweep_consoles),
         ConductorJob("precache_expiry", CONF.conductor.heartbeat_interval, precache_outcomes.refresh_expiry),
         ConductorJob("image_eviction", 60, housekeeping.evict_images, run_at_start=False),
         ConductorJob("rpc_value_retention", 600, large_values.remove_unread),
         ClusterJob("outbox_retention", 30, retention.trim),
-        ClusterJob("history_retention", 60, housekeeping.HistoryRetention().trim),
+        ClusterJob("history_retention", 60, housekeeping.history_retention().trim),
+        ClusterJob("run_retention", 60, housekeeping.run_retention().trim),
         ClusterJob("precache_retention", 600, precache_outcomes.trim),
         ClusterJob("conductor_retention", 3600, housekeeping.forget_conductors),
     ]

@@ -14,6 +14,9 @@ conductors = table(
     Column("updated_at", TIME, nullable=False),
     # Until then the conductor is alive, and its leases hold.
     Column("alive_until", TIME, nullable=False),
+    # The newest form of runs that it can read. A conductor that knows no runs leaves it 0, and cannot be alive.
+    Column("run_format", sa.Integer(), nullable=False, server_default="0"),
+    sa.CheckConstraint("run_format > 0 OR alive_until <= updated_at", name="this_conductor_is_too_old_upgrade_it"),
 )
 
 hardware_interfaces = table(

@@ -7,6 +7,7 @@ from ironic_lite.db.columns import (
     TEXT,
     TIME,
     UUID,
+    Json,
     flag,
     json,
     owned_by_node,
@@ -71,10 +72,19 @@ nodes = resource_table(
     Column("fence", COUNTER, nullable=False, info={"empty": int}),
     # What a conductor needs to go on with the node. None of it is shown by the API.
     Column("wake_at", TIME, index=True),
-    json("work"),
-    json("power_request"),
+    # The UUIDs of its unfinished runs, with spaces between them.
+    Column("active_runs", sa.String(128), nullable=False, server_default="", info={"empty": str}),
     json("ramdisk"),
     json("agent"),
+    # The target of a power change whose `start` has been notified, and whose end has not.
+    Column("power_change", sa.String(20)),
+    # When a conductor of its group, or the database, last came back or went away during the node's work.
+    Column("interrupted_at", sa.Double()),
+    # A random number that each transaction of a conductor leaves, to learn later whether it was committed.
+    Column("last_commit_id", sa.BigInteger()),
+    # An API that knows only schema 0006 selects these.
+    Column("work", Json(), nullable=False, default={}, info={"unused": True}),
+    Column("power_request", Json(), nullable=False, default={}, info={"unused": True}),
 )
 
 ports = resource_table(

@@ -14,6 +14,8 @@ from ironic_lite.conf import CONF
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node
+from ironic_lite.objects.runs import WaitKind
+from ironic_lite.workers import waiting_for_hardware
 
 _LONGEST_REPLY = 256 * 2**20
 # OpenSSL's X509_V_FLAG_NO_CHECK_TIME: the certificate is pinned, and a fresh server's clock is often wrong.
@@ -47,14 +49,15 @@ def _pool(url: str, certificate: str | None) -> urllib3.HTTPConnectionPool:
     return urllib3.connection_from_url(url, ssl_context=context)
 
 
+@waiting_for_hardware()
 def _request(task: Task, method: str, body: dict[str, Any] | None = None, **query: str) -> Any:
     session = task.node.agent
-    if "url" not in session:
+    if not (session.url and session.token):
         raise errors.AgentUnreachable("no agent has called from this boot")
     try:
-        reply = _pool(session["url"], session.get("certificate")).urlopen(
+        reply = _pool(session.url, session.certificate).urlopen(
             method,
-            "/v1/commands/?" + urlencode(query | {"agent_token": session["token"]}),
+            "/v1/commands/?" + urlencode(query | {"agent_token": session.token}),
             body=None if body is None else orjson.dumps(body, option=orjson.OPT_NAIVE_UTC),
             headers={"Content-Type": "application/json"},
             timeout=urllib3.Timeout(connect=5, read=CONF.agent.command_timeout),
@@ -64,12 +67,10 @@ def _request(task: Task, method: str, body: dict[str, Any] | None = None, **quer
         content = reply.read(_LONGEST_REPLY)
     except urllib3.exceptions.HTTPError as error:
         if isinstance(error.args[0], ssl.SSLCertVerificationError):
-            raise errors.AgentError(
-                f"{session['url']} does not have the certificate that the agent announced."
-            ) from None
-        raise errors.AgentUnreachable(f"{session['url']}: {type(error).__name__}") from None
+            raise errors.AgentError(f"{session.url} does not have the certificate that the agent announced.") from None
+        raise errors.AgentUnreachable(f"{session.url}: {type(error).__name__}") from None
     if reply.status in (409, 503):
-        raise errors.AgentUnreachable(f"{session['url']} is busy with another command")
+        raise errors.AgentUnreachable(f"{session.url} is busy with another command")
     if reply.status >= 300:
         raise errors.AgentError(f"The agent answered HTTP {reply.status}: {content[:500].decode(errors='replace')}")
     try:
@@ -107,7 +108,7 @@ def call(task: Task, name: str, **params: Any) -> dict[str, Any]:
 
 def run(task: Task, name: str, params: dict[str, Any], *, repeatable: bool = True) -> dict[str, Any] | Waiting:
     """Start a long command, or look at the one that an earlier call for this step started."""
-    notes, boot = task.progress.get(name), task.node.agent["boot"]
+    notes, boot = task.progress.get(name), task.node.agent.boot_id
     if notes and notes["boot"] != boot and not repeatable:
         raise errors.StepFailed("The ramdisk restarted during the step, which is not safe to repeat.")
     commands = history(task)
@@ -118,7 +119,9 @@ def run(task: Task, name: str, params: dict[str, Any], *, repeatable: bool = Tru
     ours = [entry for entry in commands[notes["earlier"] :] if name.endswith(str(entry.get("command_name")))]
     command = ours[0] if ours else _send(task, name, params, wait=False)
     if command["command_status"] == "RUNNING":
-        return Waiting("the agent to finish the step", poll=1, alive_at=task.node.agent.get("heartbeat_at"))
+        return Waiting(
+            "the agent to finish the step", poll=1, alive_at=task.node.agent.heartbeat_at, kind=WaitKind.AGENT_COMMAND
+        )
     return _result(name, command)
 
 

@@ -1,9 +1,10 @@
 """Deploy interfaces for nodes that run the agent."""
 
+import time
 from typing import Any
 
 from ironic_lite import errors, images
-from ironic_lite.conf import provisioning_url
+from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.drivers import downloads, root_device
 from ironic_lite.drivers.agent import client, configdrive, layout, ramdisk, steps, versions
 from ironic_lite.drivers.boot import kernels
@@ -40,14 +41,14 @@ class DirectDeploy(DeployInterface):
         root_device.hints_of(node)
         configdrive.check(node.instance_info.get("configdrive"))
         kernels.boot_mode(node)
-        layout.validate(node)
+        layout.validate(task)
 
     def prepare(self, task: Task) -> Outcome:
         image = downloads.fetch(_image_source(task.node), disk=True)
         if isinstance(image, Waiting):
             return image
-        layout.learn_type(task.node)
-        layout.check_fit(task.node, image)
+        layout.learn_type(task)
+        layout.check_fit(task, image)
         return None
 
     def tear_down(self, task: Task) -> None:
@@ -61,22 +62,37 @@ class DirectDeploy(DeployInterface):
     def deploy(self, task: Task) -> None:
         """Have the agent running."""
 
-    @step(deploy=80, needs_ramdisk=True, abortable=True, repeatable=True)
+    @step(deploy=80, needs_ramdisk=True, abortable=True, repeatable=True, destroys_data=True)
     def write_image(self, task: Task) -> Outcome:
         """Write the image and the config drive to the root disk."""
+        try:
+            return self._write_image(task)
+        except (errors.AgentUnreachable, client.AgentChanged):
+            raise
+        except errors.AgentError as error:
+            # The agent downloads from a conductor, so that conductor's absence may be all that went wrong.
+            offered_at = task.progress.get("offered_at", 0)
+            if task.progress.get("offered_by") == CONF.host and not task.node.was_interrupted_since(offered_at):
+                raise
+            task.node.note("step", f"deploy.write_image failed while its conductor was away, and runs again. {error}")
+        task.progress.clear()
+        return self._write_image(task)
+
+    def _write_image(self, task: Task) -> Outcome:
         if "image_info" not in task.progress:
             source = _image_source(task.node)
             image = downloads.fetch(source, disk=True)
             if isinstance(image, Waiting):
                 return image
             task.progress["image_info"] = _image_info(task.node, source, image) | layout.partitions(task.node)
+            task.progress.update(offered_by=CONF.host, offered_at=time.time())
         arguments = {
             "image_info": task.progress["image_info"],
             "configdrive": configdrive.for_agent(task.node),
         }
         if versions.offers(task, "write_image as a deploy step", otherwise="its older command is used"):
             in_band = {"interface": "deploy", "step": "write_image", "args": arguments}
-            result = steps.execute(task, "deploy", in_band, repeatable=True)
+            result = steps.execute(task, in_band, repeatable=True)
         else:
             result = client.run(task, "standby.prepare_image", arguments)
         if isinstance(result, Waiting):
@@ -90,25 +106,25 @@ class DirectDeploy(DeployInterface):
     def prepare_instance_boot(self, task: Task) -> Outcome:
         """Install the image's boot loader where that is needed, and under UEFI add it to the firmware's list."""
         mode = kernels.boot_mode(task.node)
-        if mode != "uefi" and not layout.needs_grub(task.node):
+        if mode != "uefi" and not layout.needs_grub(task):
             return None
         if "bootloader" not in task.progress:
             task.progress["bootloader"] = _file_systems(task) | {"target_boot_mode": mode}
         result = client.run(task, "image.install_bootloader", task.progress["bootloader"])
         return result if isinstance(result, Waiting) else None
 
-    @step(deploy=40, repeatable=True)
+    @step(deploy=40, repeatable=True, stops_instance=True, must_finish=False)
     def tear_down_agent(self, task: Task) -> None:
         """Flush the disks and power the server off."""
         ramdisk.flush(task)
         ramdisk.stop(task)
 
-    @step(deploy=30, repeatable=True)
+    @step(deploy=30, repeatable=True, must_finish=False)
     def switch_to_tenant_network(self, task: Task) -> None:
         """Move the node to its user's networks."""
         task.driver.network.switch_to(task, "tenant")
 
-    @step(deploy=20, repeatable=True)
+    @step(deploy=20, repeatable=True, must_finish=False)
     def boot_instance(self, task: Task) -> None:
         """Power the server on into the image."""
         self.restore_boot(task)
@@ -119,7 +135,7 @@ def _file_systems(task: Task) -> dict[str, Any]:
     """Given no root file system, the agent runs nothing from the image."""
     node = task.node
     if not layout.is_partition_image(node):
-        root = node.instance_info.get("image_rootfs_uuid") if layout.needs_grub(node) else None
+        root = node.instance_info.get("image_rootfs_uuid") if layout.needs_grub(task) else None
         return {"root_uuid": root, "efi_system_part_uuid": None}
     made = client.call(task, "standby.get_partition_uuids")
     if not made.get("root uuid"):
@@ -163,7 +179,7 @@ class RamdiskDeploy(DeployInterface):
     def restore_boot(self, task: Task) -> None:
         task.driver.boot.prepare_ramdisk(task, "instance")
 
-    @step(deploy=100, repeatable=True)
+    @step(deploy=100, repeatable=True, stops_instance=True, must_finish=False)
     def deploy(self, task: Task) -> None:
         """Power the server on into the user's ramdisk."""
         ramdisk.return_to_instance(task)

@@ -6,7 +6,7 @@ from ironic_lite.db import attachments
 from ironic_lite.drivers import inventory
 from ironic_lite.drivers.agent import ramdisk
 from ironic_lite.drivers.interfaces import InspectInterface
-from ironic_lite.drivers.steps import Outcome, Waiting
+from ironic_lite.drivers.steps import Outcome
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node
 
@@ -22,16 +22,15 @@ class AgentInspect(InspectInterface):
         node = task.node
         if inventory.is_applied(task):
             return None
-        if not task.ports and "bmc_addresses" not in node.ramdisk:
-            node.ramdisk["bmc_addresses"] = _bmc_addresses(node)
+        if not task.ports and not node.ramdisk.bmc_addresses:
+            node.ramdisk.bmc_addresses = _bmc_addresses(node)
         if starting := ramdisk.start(task, "inspect"):
             return starting
-        report = attachments.get(node.uuid, "inspection report") if node.agent.get("reported") else None
+        report = attachments.get(node.uuid, "inspection report") if node.agent.inventory_reported else None
         if report is None:
-            return Waiting(f"the inventory, that is for {ramdisk.missing_sign(node)}")
+            return ramdisk.waiting_for_boot(node)
         logs = report["plugin_data"].pop("logs", None)
-        with task.editing():
-            attachments.put(node.uuid, "inventory", report)
+        task.transaction(lambda: attachments.put(node.uuid, "inventory", report))
         if failure := report["plugin_data"].get("error"):
             if logs:
                 ramdisk.store_logs(task, logs)

@@ -11,6 +11,7 @@ from ironic_lite.db import attachments
 from ironic_lite.drivers import root_device
 from ironic_lite.drivers.agent import raid
 from ironic_lite.drivers.boot import kernels
+from ironic_lite.drivers.task import Task
 from ironic_lite.images import resolve
 from ironic_lite.objects import Node
 
@@ -41,13 +42,14 @@ def _glance_says(node: Node) -> bool | None:
     return node.driver_internal_info.get(FROM_GLANCE, {}).get(_glance_id(node))
 
 
-def learn_type(node: Node) -> None:
+def learn_type(task: Task) -> None:
     """Once the image is in the cache. A request does not wait for Glance, so it could not check all of this."""
+    node = task.node
     if not (image_id := _glance_id(node)):
         return
     node.driver_internal_info[FROM_GLANCE] = {image_id: resolve.is_partition_image(image_id)}
     try:
-        validate(node)
+        validate(task)
     except errors.Error:
         # The remedy may be to change the image's properties.
         del node.driver_internal_info[FROM_GLANCE]
@@ -99,12 +101,14 @@ def summary(node: Node) -> dict[str, Any]:
     return {key: wanted[key] for key in _SIZES} | {"configdrive": has_drive} if wanted else {}
 
 
-def needs_grub(node: Node) -> bool:
+def needs_grub(task: Task) -> bool:
     """A new EFI partition is empty, and a BIOS cannot see into software RAID: the image's GRUB must install itself."""
-    return is_partition_image(node) or (kernels.boot_mode(node) == "bios" and raid.is_software(raid.volumes(node)))
+    node = task.node
+    return is_partition_image(node) or (kernels.boot_mode(node) == "bios" and raid.is_software(raid.volumes(task)))
 
 
-def validate(node: Node) -> None:
+def validate(task: Task) -> None:
+    node = task.node
     wanted = partitions(node)
     if wanted and kernels.boot_mode(node) != "uefi":
         raise errors.Unsupported(
@@ -112,13 +116,13 @@ def validate(node: Node) -> None:
         )
     if wanted and node.capabilities().get("disk_label", "gpt") != "gpt":
         raise errors.Invalid(f"The disk_label capability of node {node.label} must be gpt under UEFI.")
-    if needs_grub(node) and not CONF.agent.enable_bios_bootloader_install:
+    if needs_grub(task) and not CONF.agent.enable_bios_bootloader_install:
         subject, other = ("A partition image", "a whole-disk image") if wanted else ("Software RAID under BIOS", "UEFI")
         raise errors.Unsupported(
             f"{subject} makes the agent of node {node.label} run the boot loader's installer from the image. "
             f"Use {other}, or set [agent] enable_bios_bootloader_install if every image is trusted."
         )
-    if needs_grub(node) and not wanted and not isinstance(node.instance_info.get("image_rootfs_uuid"), str):
+    if needs_grub(task) and not wanted and not isinstance(node.instance_info.get("image_rootfs_uuid"), str):
         raise errors.Invalid(
             f"Software RAID under BIOS needs instance_info/image_rootfs_uuid on node {node.label}: "
             "the UUID of the root file system in the image."
@@ -137,8 +141,9 @@ def _check_preserved(node: Node, keys: tuple[str, ...]) -> None:
         raise errors.Invalid(f"preserve_ephemeral needs the partitions that node {node.label} has now: {written}.")
 
 
-def check_fit(node: Node, image: images.Image) -> None:
+def check_fit(task: Task, image: images.Image) -> None:
     """Once the image is in the cache, and the config drive is known."""
+    node = task.node
     _check_preserved(node, (*_SIZES, "configdrive"))
     needed, what = image.virtual_size, "The image needs"
     if wanted := partitions(node):
@@ -149,7 +154,7 @@ def check_fit(node: Node, image: images.Image) -> None:
                 f"The image needs {-(-needed // _MIB)} MiB, but root_gb gives its partition {wanted['root_mb']} MiB."
             )
         needed, what = sum(wanted[key] for key in _SIZES) * _MIB, "The partitions need"
-    room = _root_disk_size(node)
+    room = _root_disk_size(task)
     if room and needed > room:
         raise errors.ImageError(
             f"{what} {-(-needed // _MIB)} MiB, but the root disk has at most {room // _MIB} MiB. "
@@ -157,9 +162,10 @@ def check_fit(node: Node, image: images.Image) -> None:
         )
 
 
-def _root_disk_size(node: Node) -> int:
+def _root_disk_size(task: Task) -> int:
     """The most that it can be by what is recorded, in bytes; 0 if that is not known."""
-    if volumes := raid.volumes(node):
+    node = task.node
+    if volumes := raid.volumes(task):
         size = raid.root_volume(volumes).get("size_gb")
         return size * root_device.GIB if isinstance(size, int) and not node.instance_info.get("root_device") else 0
     if node.properties.get("skip_block_devices"):

@@ -10,6 +10,7 @@ from ironic_lite.drivers.steps import Outcome, Waiting, step
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node
 from ironic_lite.objects.nodes import parse_capabilities
+from ironic_lite.objects.steps import RequestedStep
 
 Config = dict[str, Any]
 
@@ -33,17 +34,17 @@ class AgentRAID(RAIDInterface):
     def validate(self, task: Task) -> None:
         """Also looks at the steps that are being asked for, so that a mistake costs no boot."""
         node = task.node
-        requested = _requested(node)
+        requested = _requested(task)
         if node.target_raid_config and not requested:
             _check(node.target_raid_config)
         for asked in requested:
-            arguments = asked["args"]
-            if asked["step"] == "create_configuration":
+            arguments = asked.args
+            if asked.step == "create_configuration":
                 schemas.Schema(_CREATE).check(arguments, "arguments of raid.create_configuration")
                 _target(node, **arguments)
-            elif asked["step"] == "apply_configuration":
+            elif asked.step == "apply_configuration":
                 _check(arguments.get("raid_config"))
-                if arguments.get("delete_existing", True) and 0 < asked.get("priority", 0) <= _IMAGE_IS_WRITTEN:
+                if arguments.get("delete_existing", True) and 0 < (asked.priority or 0) <= _IMAGE_IS_WRITTEN:
                     raise errors.Invalid(
                         f"raid.apply_configuration would wipe the image. Its priority must be over {_IMAGE_IS_WRITTEN}."
                     )
@@ -67,16 +68,16 @@ class AgentRAID(RAIDInterface):
         return _run(task, "delete_configuration", {})
 
 
-def _requested(node: Node) -> list[dict[str, Any]]:
-    return [asked for asked in node.work.get("requested", ()) if asked["interface"] == "raid"]
+def _requested(task: Task) -> list[RequestedStep]:
+    return [asked for asked in task.requested_steps if asked.interface == "raid"]
 
 
-def volumes(node: Node) -> list[Config]:
+def volumes(task: Task) -> list[Config]:
     """The logical disks that an image will meet: those that the deployment asks for, or else those built."""
-    asked = [each["args"].get("raid_config") for each in _requested(node) if each["step"] == "apply_configuration"]
+    asked: list[Any] = [each.args.get("raid_config") for each in _requested(task) if each.step == "apply_configuration"]
     if asked:
         raid_config.check(asked[-1])
-    disks = (asked[-1] if asked else node.raid_config).get("logical_disks")
+    disks = (asked[-1] if asked else task.node.raid_config).get("logical_disks")
     return [disk for disk in disks if isinstance(disk, dict)] if isinstance(disks, list) else []
 
 
@@ -122,14 +123,14 @@ def _check(config: Any) -> None:
 
 
 def _run(task: Task, name: str, arguments: dict[str, Any], target: Config | None = None) -> Outcome:
-    node, flow = task.node, task.node.work["flow"]
+    node, flow = task.node, task.flow
     if not task.progress.get("finished"):
-        offered = next((each for each in steps.last_seen(node.uuid, flow) if each["step"] == name), None)
+        offered = steps.offered(task, name)
         if offered is None:
             raise errors.StepFailed(f"The agent has no {flow} step raid.{name}.")
         params: dict[str, Any] = client.subject(task) | {
             "step": {"interface": "raid", "step": name, "args": arguments},
-            f"{flow}_version": node.agent.get("managers"),
+            f"{flow}_version": node.agent.managers,
         }
         if target:
             # The stock agent reads the one, and vendors' hardware managers may read the other.
@@ -143,7 +144,7 @@ def _run(task: Task, name: str, arguments: dict[str, Any], target: Config | None
         else:
             _record(node, result.get(f"{flow}_result"))
         task.progress["finished"] = True
-        if offered.get("reboot_requested"):
+        if offered.reboot_requested:
             ramdisk.flush(task)
             power.forget_boot(task)
     return ramdisk.await_agent(task, flow)

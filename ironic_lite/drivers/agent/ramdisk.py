@@ -4,88 +4,103 @@ import base64
 import hashlib
 import logging
 import math
-import secrets
 import time
 from contextlib import suppress
-from pathlib import Path
 
-from ironic_lite import clock, errors, states
+from ironic_lite import errors, states
 from ironic_lite.conf import CONF
 from ironic_lite.drivers import power
-from ironic_lite.drivers.agent import client
+from ironic_lite.drivers.agent import client, log_files
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.drivers.task import Task
-from ironic_lite.objects import Node, sightings
+from ironic_lite.objects import Node, boot_progress
+from ironic_lite.objects.ramdisk_state import AgentSession, RamdiskBoot
+from ironic_lite.objects.runs import WaitKind
 
 LOG = logging.getLogger(__name__)
 
-# Tells this process from an earlier one of the same conductor.
-THIS_RUN = secrets.token_hex(8)
-_TOKEN_PATIENCE = 30
+# Seconds after a lookup that got no token in which the token's holder may still call.
+_TOKEN_TIMEOUT = 30
+# Seconds that a boot is allowed after an interruption, if nobody has seen how long this server takes.
+_UNKNOWN_BOOT_SECONDS = 900
 _BOOT_KEYS = ("_kernel", "_ramdisk", "_iso", "kernel_append_params")
 
 
 def start(task: Task, purpose: str) -> Waiting | None:
     """Have the server powered on into the ramdisk. Call it again for as long as it waits."""
     node, driver = task.node, task.driver
-    if _is_under_way(node):
-        return None
-    if isinstance(fetching := driver.boot.fetch_ramdisk(task, purpose), Waiting):
-        return fetching
-    if purpose in ("service", "rescue") and (leaving := _let_workload_stop(task)):
-        return leaving
-    # Recorded before the server is touched, so that a failure from here on is undone.
-    node.ramdisk["purpose"] = purpose
-    turn_off(task)
-    with task.editing():
-        power.forget_agent(node)
-    driver.network.switch_to(task, purpose)
-    driver.boot.prepare_ramdisk(task, purpose)
+    if node.ramdisk.booted_by:
+        if time.time() < (_lost_at(node) or math.inf):
+            return None
+        task.transaction(lambda: _give_boot_up(node))
+    # A boot that is prepared is only switched on: the server may have started already, before a crash.
+    if not (node.ramdisk.prepared and node.ramdisk.purpose == purpose):
+        if isinstance(fetching := driver.boot.fetch_ramdisk(task, purpose), Waiting):
+            return fetching
+        if purpose in ("service", "rescue") and (leaving := _let_workload_stop(task)):
+            return leaving
+        node.ramdisk.purpose = purpose
+        turn_off(task)
+        power.forget_boot(task)
+        driver.network.switch_to(task, purpose)
+        driver.boot.prepare_ramdisk(task, purpose)
+        node.ramdisk.prepared, node.ramdisk.powered_on_at = True, time.time()
+    elif power.read(task) != states.POWER_ON:
+        node.ramdisk.powered_on_at = time.time()
     turn_on(task)
-    with task.editing():
-        node.ramdisk |= {"booted_by": CONF.host, "run": THIS_RUN, "recipe": _recipe(node)}
+
+    def note_boot() -> None:
+        boot = node.ramdisk
+        boot.prepared, boot.booted_by, boot.settings_digest = False, CONF.host, _settings_digest(node)
         node.note("boot", f"Powered on to boot the {purpose} ramdisk.")
+
+    task.transaction(note_boot)
     return None
 
 
-def _is_under_way(node: Node) -> bool:
-    """A booting server depends on its conductor's listener, and firmware does not try twice."""
-    boot = node.ramdisk
-    if "booted_by" not in boot or time.time() >= (_token_deadline(node) or math.inf):
-        return False
-    if boot["run"] == THIS_RUN or "url" in node.agent or node.agent.get("reported"):
-        return True
-    # From its script on, a server retries until the same address answers again.
-    return boot["booted_by"] == CONF.host and bool(boot.get("script_fetched") or node.agent.get("looked_up"))
+def _give_boot_up(node: Node) -> None:
+    node.note("boot", "The boot of the ramdisk was lost, so the server is booted again.", "WARNING")
+    power.forget_agent(node)
 
 
-def _token_deadline(node: Node) -> float | None:
-    """An agent that was denied the token never calls. Unless the token's holder does, only a new boot helps."""
-    if "denied_at" in node.agent and "url" not in node.agent:
-        return float(node.agent["denied_at"] + _TOKEN_PATIENCE)
-    return None
+def _lost_at(node: Node) -> float | None:
+    """When the boot that is under way counts as lost, unless the agent calls first. None if nothing is in doubt."""
+    boot, agent = node.ramdisk, node.agent
+    if agent.denied_at and not agent.url:
+        # An agent that was denied the token never calls. Unless the token's holder does, only a new boot helps.
+        return agent.denied_at + _TOKEN_TIMEOUT
+    if agent.has_called or not node.was_interrupted_since(boot.powered_on_at):
+        return None
+    if boot.booted_by == CONF.host and (boot.script_fetched or agent.looked_up):
+        # From its script on, a server retries until the same address answers again.
+        return None
+    # Firmware does not try twice, so it may have asked while the listener was away. But more often it is still in
+    # its self-test, and nothing tells the two apart. So the server gets twice as long as its last boot took.
+    allowance = _UNKNOWN_BOOT_SECONDS if boot.last_boot_seconds is None else 2 * boot.last_boot_seconds
+    return max(boot.powered_on_at + allowance, (node.interrupted_at or 0) + CONF.conductor.interrupted_boot_timeout)
 
 
 def _let_workload_stop(task: Task) -> Waiting | None:
-    patience = CONF.conductor.workload_shutdown_timeout
-    if not patience or task.node.disable_power_off or not task.driver.power.supports_soft_power:
+    timeout = CONF.conductor.workload_shutdown_timeout
+    if not timeout or task.node.disable_power_off or not task.driver.power.supports_soft_power:
         return None
-    return power.shut_down(task, task.progress, patience)
+    return power.shut_down(task, task.progress, timeout)
 
 
 def await_agent(task: Task, purpose: str) -> Waiting | None:
     """Have an agent running that takes commands. Call it again for as long as it waits."""
     if starting := start(task, purpose):
         return starting
-    return None if "url" in task.node.agent else Waiting(missing_sign(task.node), until=_token_deadline(task.node))
+    return None if task.node.agent.url else waiting_for_boot(task.node)
 
 
-def missing_sign(node: Node) -> str:
-    """The next sign of life that a booting server owes, and what to check if it never comes."""
-    return str(sightings.next_of_boot(node))
+def waiting_for_boot(node: Node) -> Waiting:
+    """A wait for the next sign of life that a booting server owes."""
+    sign = boot_progress.next_sign(node)
+    return Waiting(sign.awaited, until=_lost_at(node), kind=WaitKind.AGENT_BOOT, advice=sign.advice)
 
 
-def _recipe(node: Node) -> str:
+def _settings_digest(node: Node) -> str:
     """A digest of the settings that decide what is booted. Their URLs may hold passwords."""
     places = (CONF.pxe, CONF.conductor, node.driver_info)
     settings = [(key, place[key]) for place in places for key in sorted(place) if key.endswith(_BOOT_KEYS)]
@@ -94,9 +109,10 @@ def _recipe(node: Node) -> str:
 
 def drop_if_stale(task: Task) -> None:
     """Before new work: keep a ramdisk that was left running only if it is still the one to boot, and answers."""
-    if task.node.ramdisk.get("booted_by"):
+    task.node.ramdisk.prepared = False
+    if task.node.ramdisk.booted_by:
         with suppress(errors.AgentError):
-            if task.node.ramdisk.get("recipe") == _recipe(task.node):
+            if task.node.ramdisk.settings_digest == _settings_digest(task.node):
                 client.history(task)
                 return
         power.forget_boot(task)
@@ -114,7 +130,7 @@ def turn_on(task: Task) -> None:
 
 def flush(task: Task) -> None:
     """Get the agent's writes onto the disks before the power is cut."""
-    if "url" not in task.node.agent:
+    if not task.node.agent.url:
         return
     if CONF.agent.deploy_logs_collect == "always":
         collect_logs(task)
@@ -126,36 +142,46 @@ def flush(task: Task) -> None:
 
 def withdraw(task: Task) -> None:
     """Stop offering the ramdisk, and stop trusting its agent. The power is left as it is."""
-    if task.node.ramdisk or task.node.agent:
+    node = task.node
+
+    def forget() -> None:
+        power.forget_agent(node)
+        node.ramdisk = RamdiskBoot(last_boot_seconds=node.ramdisk.last_boot_seconds)
+
+    if node.ramdisk.is_in_use or node.agent != AgentSession():
         task.driver.boot.clean_up_ramdisk(task)
         task.driver.network.switch_to(task, None)
-        with task.editing() as node:
-            power.forget_agent(node)
-            node.ramdisk = {}
+        task.transaction(forget)
 
 
 def stop(task: Task) -> None:
     """If a ramdisk was booted, power the server off and withdraw it."""
-    if task.node.ramdisk:
+    if task.node.ramdisk.is_in_use:
         turn_off(task)
     withdraw(task)
 
 
 def return_to_instance(task: Task, *, power_on: bool = True) -> None:
-    """Leave the ramdisk for the instance. `node.ramdisk` stays marked until the instance can boot."""
-    turn_off(task)
-    task.driver.boot.clean_up_ramdisk(task)
-    task.driver.network.switch_to(task, "tenant")
-    task.driver.deploy.restore_boot(task)
+    """Leave the ramdisk for the instance. The ramdisk's purpose stays set until the instance can boot."""
+    # An instance that has started before a crash is not switched off again.
+    if not task.progress.get("instance_boot_prepared"):
+        turn_off(task)
+        task.driver.boot.clean_up_ramdisk(task)
+        task.driver.network.switch_to(task, "tenant")
+        task.driver.deploy.restore_boot(task)
+        task.progress["instance_boot_prepared"] = True
     if power_on:
         turn_on(task)
-    with task.editing() as node:
-        power.forget_agent(node)
-        node.ramdisk.pop("purpose", None)
+
+    def forget() -> None:
+        power.forget_agent(task.node)
+        task.node.ramdisk.purpose = None
+
+    task.transaction(forget)
 
 
 def collect_logs(task: Task) -> None:
-    if "url" not in task.node.agent or CONF.agent.deploy_logs_collect == "never":
+    if not task.node.agent.url or CONF.agent.deploy_logs_collect == "never":
         return
     try:
         store_logs(task, client.call(task, "log.collect_system_logs").get("system_logs"))
@@ -164,14 +190,9 @@ def collect_logs(task: Task) -> None:
 
 
 def store_logs(task: Task, encoded: object) -> None:
-    directory = Path(CONF.agent.deploy_logs_local_path)
-    path = directory / f"{task.node.uuid}_{clock.now():%Y-%m-%d-%H%M%S}.tar.gz"
     try:
-        bundle = base64.b64decode(str(encoded), validate=True)
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        path.write_bytes(bundle)
-    except (ValueError, OSError) as error:
+        path = log_files.store(task.node.uuid, base64.b64decode(str(encoded), validate=True))
+    except (ValueError, OSError, errors.TooLarge) as error:
         LOG.warning("The ramdisk's logs of node %s could not be stored: %s", task.node.label, error)
     else:
         task.node.note("logs", f"The ramdisk's logs are in {path} on {CONF.host}.")

@@ -13,9 +13,13 @@ class AgentRescue(RescueInterface):
         task.driver.boot.validate_ramdisk(task, "rescue")
 
     def rescue(self, task: Task, password_hash: str) -> Outcome:
-        if booting := ramdisk.await_agent(task, "rescue"):
-            return booting
-        client.call(task, "rescue.finalize_rescue", rescue_password=password_hash, hashed=True)
+        # The agent takes no command after this one, so it must not be sent twice.
+        if not task.progress.get("finalized"):
+            if booting := ramdisk.await_agent(task, "rescue"):
+                return booting
+            client.call(task, "rescue.finalize_rescue", rescue_password=password_hash, hashed=True)
+            task.progress["finalized"] = True
+            task.save()
         task.driver.boot.clean_up_ramdisk(task)
         task.driver.network.switch_to(task, "tenant")
         # The ramdisk is now the tenant's, so its token must be worth nothing.

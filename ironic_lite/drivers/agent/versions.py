@@ -28,12 +28,16 @@ def has(reported: str | None, feature: str) -> bool:
 
 def offers(task: Task, feature: str, *, otherwise: str) -> bool:
     """Whether the running agent has `feature`. If not, the node's history says what happens instead, once a boot."""
-    reported = task.node.agent.get("version")
+    reported = task.node.agent.version
     if has(reported, feature):
         return True
-    if feature not in task.node.agent.get("lacks", ()):
-        with task.editing() as node:
-            node.agent["lacks"] = [*node.agent.get("lacks", ()), feature]
-            lack = f"The agent (version {reported or 'unknown'}) lacks {feature}, which came in {FEATURES[feature]}"
-            node.note("agent", f"{lack}: {otherwise}.", "WARNING")
+    node = task.node
+
+    def note_lack() -> None:
+        node.agent.missing_features.append(feature)
+        lack = f"The agent (version {reported or 'unknown'}) lacks {feature}, which came in {FEATURES[feature]}"
+        node.note("agent", f"{lack}: {otherwise}.", "WARNING")
+
+    if feature not in node.agent.missing_features:
+        task.transaction(note_lack)
     return False

@@ -1,5 +1,7 @@
 """Network boot. Scripts are rendered from the database when a server asks, so there are no files to keep."""
 
+from functools import partial
+
 from ironic_lite import db, errors, states
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.db.tables.nodes import nodes, ports
@@ -8,6 +10,7 @@ from ironic_lite.drivers.boot import kernels
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node, Port
+from ironic_lite.objects.ramdisk_state import RamdiskBoot
 
 # Leaving with an error makes UEFI firmware, like a BIOS, try its next boot device.
 _NOTHING_TO_BOOT = "#!ipxe\necho ironic-lite has nothing for this server to boot.\nexit 1\n"
@@ -26,13 +29,10 @@ class IpxeBoot(kernels.KernelBoot):
     def prepare_ramdisk(self, task: Task, purpose: str) -> None:
         self.apply_boot_mode(task)
         task.driver.management.set_boot_device(task, "pxe", persistent=purpose == "instance")
-        with task.editing() as node:
-            node.ramdisk |= {"netboot": purpose, "script_fetched": False, "fetched": []}
+        task.transaction(lambda: task.node.ramdisk.offer(netboot=purpose))
 
     def clean_up_ramdisk(self, task: Task) -> None:
-        with task.editing() as node:
-            for key in ("netboot", "script_fetched", "fetched"):
-                node.ramdisk.pop(key, None)
+        task.transaction(lambda: task.node.ramdisk.offer_nothing())
 
 
 class PxeBoot(IpxeBoot):
@@ -54,20 +54,14 @@ def script_for(mac: str) -> str:
     node = _node_booting_from(mac)
     if node is None and _may_be_discovered(mac):
         # A node that is not stored, and has only the configured ramdisk.
-        node = Node.new(ramdisk={"netboot": "inspect", "script_fetched": True})
-    if node is None:
+        node = Node.new(ramdisk=RamdiskBoot(netboot="inspect", script_fetched=True))
+    if node is None or not (purpose := node.ramdisk.netboot):
         return _NOTHING_TO_BOOT
-    purpose = node.ramdisk["netboot"]
     files = kernels.fetch(node, purpose)
     if isinstance(files, Waiting):
         return retry_script()
-    if not node.ramdisk.get("script_fetched"):
-        with db.writing():
-            node = Node.get(uuid=node.uuid, lock=True)
-            if "netboot" in node.ramdisk:
-                node.ramdisk["script_fetched"] = True
-                node.save()
-                node.note("boot", f"{mac} fetched the boot script.")
+    if not node.ramdisk.script_fetched:
+        db.transaction(partial(_note_script_fetched, node.uuid, mac))
     kernel, initrd = files
     return "\n".join(
         [
@@ -85,6 +79,14 @@ def script_for(mac: str) -> str:
     )
 
 
+def _note_script_fetched(node_uuid: str, mac: str) -> None:
+    node = Node.get(uuid=node_uuid, lock=True)
+    if node.ramdisk.netboot:
+        node.ramdisk.script_fetched = True
+        node.save()
+        node.note("boot", f"{mac} fetched the boot script.")
+
+
 def _may_be_discovered(mac: str) -> bool:
     has_ramdisk = CONF.conductor.deploy_kernel and CONF.conductor.deploy_ramdisk
     return bool(CONF.auto_discovery.enabled and has_ramdisk and not Port.find(address=mac))
@@ -98,4 +100,4 @@ def _node_booting_from(mac: str) -> Node | None:
         portless = ~ports.select().where(ports.c.node_uuid == nodes.c.uuid).exists()
         inspecting = nodes.c.provision_state.in_((states.INSPECTING, states.INSPECT_WAIT))
         candidates = Node.find(inspecting, portless, limit=100)
-    return next((node for node in candidates if "netboot" in node.ramdisk), None)
+    return next((node for node in candidates if node.ramdisk.netboot), None)

@@ -40,8 +40,7 @@ def remember(task: Task, carrier: Carrier, notes: dict[str, str | None]) -> None
     """Change keys of internal_info, which only the holder of the node's lease does. None removes one."""
     carrier.internal_info = {key: value for key, value in (carrier.internal_info | notes).items() if value is not None}
     if carrier.changes():
-        with task.editing():
-            carrier.save()
+        task.transaction(carrier.save)
 
 
 def reaches(carrier: Carrier, physical_networks: Collection[str]) -> bool:

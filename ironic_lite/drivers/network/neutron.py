@@ -52,9 +52,9 @@ class _NeutronBacked(NetworkInterface):
             self.validate_ramdisk(task, network)
         vifs = tenant_vifs(task.node.uuid).values()
         own = _network_for(task.node, network) if network in self.isolated else None
-        with task.editing() as node:
-            node.driver_internal_info.pop(_CURRENT, None)
-            node.driver_internal_info |= {_CURRENT: network} if network else {}
+        task.node.driver_internal_info.pop(_CURRENT, None)
+        task.node.driver_internal_info |= {_CURRENT: network} if network else {}
+        task.save()
         if network is None or own:
             for carrier in vifs:
                 if port := _tenant_port(carrier):

@@ -90,10 +90,14 @@ class VirtualMediaBoot(Redfish, kernels.KernelBoot):
     def prepare_ramdisk(self, task: Task, purpose: str) -> None:
         kernel, initrd, esp = (_cached(source).path for source in _sources(task.node, purpose))
         command_line = kernels.command_line(task.node, purpose)
-        with task.editing() as node:
-            node.ramdisk |= {"media": purpose, "fetched": []}
-            if purpose != "instance":
-                command_line += f" boot_method=vmedia ipa-agent-token={node.issue_agent_token()}"
+        node = task.node
+
+        def offer() -> str | None:
+            node.ramdisk.offer(media=purpose)
+            return None if purpose == "instance" else node.issue_agent_token()
+
+        if token := task.transaction(offer):
+            command_line += f" boot_method=vmedia ipa-agent-token={token}"
         cache = images.shared_cache()
         with tempfile.TemporaryDirectory(dir=cache.scratch) as directory:
             path = Path(directory, "boot.iso")
@@ -107,13 +111,11 @@ class VirtualMediaBoot(Redfish, kernels.KernelBoot):
         task.driver.management.set_boot_device(task, "cdrom", persistent=purpose == "instance")
 
     def clean_up_ramdisk(self, task: Task) -> None:
-        if "media" not in task.node.ramdisk:
+        if not task.node.ramdisk.media:
             return
         try:
             media.eject(BMC(task), ["cdrom"])
         except errors.BMCError as error:
             # The caller must still get to revoke the token.
             task.node.note("boot", f"The ISO was not ejected. {error}", "WARNING")
-        with task.editing() as node:
-            node.ramdisk.pop("media", None)
-            node.ramdisk.pop("fetched", None)
+        task.transaction(lambda: task.node.ramdisk.offer_nothing())

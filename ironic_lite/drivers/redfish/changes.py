@@ -66,13 +66,13 @@ class Change(abc.ABC):
         if "was_off" not in notes:
             notes["was_off"] = self.bmc.system.get("PowerState") == "Off"
             # Otherwise it would start whatever is on its disks, only to have the power cut.
-            if notes["was_off"] or "purpose" in node.ramdisk:
+            if notes["was_off"] or node.ramdisk.purpose:
                 notes["override"] = {key: dig(self.bmc.system, "Boot", key) for key in _OVERRIDE}
             ramdisk.flush(task)
             task.save()
         if not notes.get("stopped"):
             patience = CONF.conductor.workload_shutdown_timeout
-            runs_workload = "override" not in notes and node.work["flow"] == "service"
+            runs_workload = "override" not in notes and task.flow == "service"
             if runs_workload and patience and not node.disable_power_off and power.shut_down(task, notes, patience):
                 return _waiting("the operating system to shut down")
             ramdisk.turn_off(task)

@@ -104,25 +104,17 @@ class RedfishInspect(Redfish, InspectInterface):
             "boot": {"current_boot_mode": mode, "pxe_interface": None},
             "hostname": system.get("HostName"),
         }
-        with task.editing():
+
+        def store() -> None:
             attachments.put(node.uuid, "inventory", {"inventory": found, "plugin_data": {"unread": survey.gaps}})
             for gap in survey.gaps[:10]:
                 node.note("inspect", f"The inventory has a gap. {gap}", "WARNING")
-        if root_device.choose(found["disks"], root_device.hints_of(node)):
-            inventory.apply(task, found)
-        else:
-            _apply_without_disks(task, found)
 
-
-def _apply_without_disks(task: Task, found: dict[str, Any]) -> None:
-    """A BMC may not see the root disk, and knows no device names: that disproves neither hints nor local_gb."""
-    with task.editing() as node:
-        kept = {key: node.properties.pop(key) for key in ("root_device", "local_gb") if key in node.properties}
-        asked = {key: node.instance_info.pop(key) for key in ("root_device",) if key in node.instance_info}
-        try:
-            inventory.apply(task, found | {"disks": []})
-        finally:
-            # What a rule has set stands.
-            node.properties.update({key: value for key, value in kept.items() if not node.properties.get(key)})
-            node.instance_info.update(asked | node.instance_info)
-        node.note("inspect", "The BMC shows no disk that could be the root disk, so its size is unknown.", "WARNING")
+        task.transaction(store)
+        # A BMC may not see the root disk, and knows no device names: that disproves neither hints nor local_gb.
+        sees_root_disk = bool(root_device.choose(found["disks"], root_device.hints_of(node)))
+        if not sees_root_disk:
+            node.note(
+                "inspect", "The BMC shows no disk that could be the root disk, so its size is unknown.", "WARNING"
+            )
+        inventory.apply(task, found, sees_root_disk=sees_root_disk)

@@ -8,6 +8,7 @@ from ironic_lite.drivers import power
 from ironic_lite.drivers.agent import steps as agent_steps
 from ironic_lite.drivers.steps import Held, Outcome, Waiting, step
 from ironic_lite.drivers.task import Task
+from ironic_lite.objects.runs import WaitKind
 
 _MONTH = 30 * 24 * 3600
 _SECONDS = {
@@ -39,8 +40,8 @@ def asks_agent(args: dict[str, Any]) -> bool:
     return "file" in args or "command" in args
 
 
-def require_condition_support(task: Task, flow: str) -> None:
-    if not agent_steps.offered(task, flow, _CHECK):
+def require_condition_support(task: Task) -> None:
+    if not agent_steps.offered(task, _CHECK):
         raise errors.StepFailed(
             "This agent cannot wait for a file or a command: its ramdisk lacks the hardware manager "
             "of the package ironic-lite-agent-extras."
@@ -57,7 +58,9 @@ class ControlSteps:
     def pause(self, task: Task, seconds: float | str) -> Outcome:
         """Go on after some seconds."""
         until = _started_at(task) + float(seconds)
-        return Waiting("a pause to end", until=until, alive_at=until) if time.time() < until else None
+        return (
+            Waiting("a pause to end", until=until, alive_at=until, kind=WaitKind.TIME) if time.time() < until else None
+        )
 
     @step(**_EVERY_FLOW, args=_WAIT, needs_ramdisk=asks_agent, repeatable=True)
     def wait(
@@ -68,8 +71,9 @@ class ControlSteps:
             return self.pause(task, seconds)
         started = _started_at(task)
         if not condition:
-            heard = task.node.agent.get("heartbeat_at")
-            return Waiting("the agent's next heartbeat") if heard and heard <= started else None
+            heard = task.node.agent.heartbeat_at
+            is_awaited = heard and heard <= started
+            return Waiting("the agent's next heartbeat", kind=WaitKind.AGENT_HEARTBEAT) if is_awaited else None
         deadline = started + float(timeout)
         # The agent heartbeats after each check, which would otherwise bring on the next one at once.
         if time.time() >= task.progress.get("next_check", 0):
@@ -80,41 +84,41 @@ class ControlSteps:
                 raise errors.StepFailed(f"The condition did not come true in {timeout} s: {seen}")
             gap = min(0.1 + (time.time() - started) / 4, _LONGEST_GAP)
             task.progress["next_check"] = min(time.time() + gap, deadline)
-        return Waiting("a condition", until=task.progress["next_check"], alive_at=time.time())
+        kind = WaitKind.POWER_STATE if "power_state" in condition else WaitKind.CONDITION
+        return Waiting("a condition", until=task.progress["next_check"], alive_at=time.time(), kind=kind)
 
     @step(**_EVERY_FLOW, repeatable=True)
     def power_on(self, task: Task) -> None:
         """Power the server on."""
         power.change(task, states.POWER_ON)
 
-    @step(**_EVERY_FLOW, repeatable=True)
+    @step(**_EVERY_FLOW, repeatable=True, stops_instance=True)
     def power_off(self, task: Task) -> None:
         """Cut the server's power."""
         power.change(task, states.POWER_OFF)
 
-    @step(**_EVERY_FLOW)
+    @step(**_EVERY_FLOW, stops_instance=True)
     def reboot(self, task: Task) -> None:
         """Power the server off and on."""
         power.change(task, states.REBOOT)
 
 
 def _started_at(task: Task) -> float:
-    return float(task.node.work["step_started"])
+    step = task.run.current_step if task.run else None
+    assert step and step.started_at, "no step is in progress"
+    return step.started_at
 
 
 def _check(task: Task, condition: dict[str, Any]) -> str | Waiting | None:
     """None if the condition holds, otherwise what was seen."""
     if "power_state" in condition:
-        found = task.driver.power.get_power_state(task)
+        found = power.read(task)
         if found:
             power.record(task, found)
         return None if found == condition["power_state"] else f'the BMC reports "{found}"'
-    flow = task.node.work["flow"]
-    result = agent_steps.execute(
-        task, flow, {"interface": "deploy", "step": _CHECK, "args": condition}, repeatable=True
-    )
+    result = agent_steps.execute(task, {"interface": "deploy", "step": _CHECK, "args": condition}, repeatable=True)
     if isinstance(result, Waiting):
         return result
     task.progress.clear()
-    verdict = result.get(f"{flow}_result") or {}
+    verdict = result.get(f"{task.flow}_result") or {}
     return None if verdict.get("met") is True else str(verdict.get("detail"))

@@ -20,9 +20,6 @@ class Sign(NamedTuple):
     awaited: str  # completes "waiting for ..."
     advice: str
 
-    def __str__(self) -> str:
-        return f"{self.awaited}; {self.advice}"
-
 
 _SCRIPT = Sign(
     "the server to ask for its boot script",
@@ -46,51 +43,56 @@ _CALL_FROM_RAMDISK = Sign("the agent to call home", f"the server downloaded the 
 _CALL_FROM_ISO = Sign("the agent to call home", f"the BMC read the ISO {_NO_CALL} my_ip")
 _CALL = Sign("the agent to call home", "check that the ramdisk boots and can reach my_ip")
 _HEARTBEAT = Sign("the agent's first heartbeat", "it has looked its node up, so read its log on the console")
-OF_BOOT = (_SCRIPT, _KERNEL, _RAMDISK, _ISO, _CALL_FROM_RAMDISK, _CALL_FROM_ISO, _CALL, _HEARTBEAT)
-ANSWER = "the agent to answer"
 
 
-def next_of_boot(node: Node) -> Sign:
+def next_sign(node: Node) -> Sign:
     """What a server that has been powered on owes next."""
-    boot, fetched = node.ramdisk, node.ramdisk.get("fetched", ())
-    if node.agent.get("looked_up"):
+    boot = node.ramdisk
+    if node.agent.looked_up:
         return _HEARTBEAT
-    if "media" in boot:
-        return _CALL_FROM_ISO if "boot.iso" in fetched else _ISO
-    if "netboot" not in boot:
+    if boot.media:
+        return _CALL_FROM_ISO if "boot.iso" in boot.fetched else _ISO
+    if not boot.netboot:
         return _CALL
-    if "ramdisk" in fetched:
+    if "ramdisk" in boot.fetched:
         return _CALL_FROM_RAMDISK
-    if "kernel" in fetched:
+    if "kernel" in boot.fetched:
         return _RAMDISK
-    return _KERNEL if boot.get("script_fetched") else _SCRIPT
+    return _KERNEL if boot.script_fetched else _SCRIPT
 
 
 def advice_on_agent(node: Node, *, answers: bool) -> str | None:
     """For an agent that has called at least once."""
-    if "heartbeat_at" not in node.agent:
+    if node.agent.heartbeat_at is None:
         return None
-    silence = time.time() - node.agent["heartbeat_at"]
+    silence = time.time() - node.agent.heartbeat_at
     if silence > CONF.api.ramdisk_heartbeat_timeout:
         return f"its last heartbeat was {silence:.0f} s ago, so check on the console whether the ramdisk has crashed"
     if answers:
         return None
     return (
         f"it has called but cannot be reached, so check that it still runs, and the route and any firewall "
-        f"from the conductor to {node.agent['url']}"
+        f"from the conductor to {node.agent.url}"
     )
+
+
+def note_first_call(node: Node) -> None:
+    """Remember how long this server takes to boot. A later boot that takes far longer may have been lost."""
+    if node.ramdisk.booted_by and not node.agent.has_called:
+        node.ramdisk.last_boot_seconds = round(time.time() - node.ramdisk.powered_on_at, 1)
 
 
 def note_download(node_uuid: str, name: str, size: int) -> None:
     """Once a boot for each file, however often it is asked for."""
 
     def is_news(node: Node) -> bool:
-        return "fetched" in node.ramdisk and name not in node.ramdisk["fetched"]
+        return node.ramdisk.is_offered and name not in node.ramdisk.fetched
 
-    if not any(map(is_news, Node.find(uuid=node_uuid))):
-        return
-    with db.writing():
+    def record() -> None:
         for node in filter(is_news, Node.find(uuid=node_uuid, lock=True)):
-            node.ramdisk["fetched"].append(name)
+            node.ramdisk.fetched.append(name)
             node.save()
             node.note("boot", f"{DOWNLOADS[name]} ({size / 2**20:.1f} MiB).")
+
+    if any(map(is_news, Node.find(uuid=node_uuid))):
+        db.transaction(record)

@@ -1,79 +1,27 @@
-"""The kinds of work that take a node from one resting state to another."""
+"""The flows that take a node from one resting state to another."""
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
-
-from oslo_context import context
 
 from ironic_lite import clock, errors, states
+from ironic_lite.conductor.runs.flow import Flow
+from ironic_lite.conductor.runs.step_runner import NodeSteps, handle_agent_error
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
 from ironic_lite.drivers import power
 from ironic_lite.drivers.agent import ramdisk
 from ironic_lite.drivers.network.base import NoopNetwork
-from ironic_lite.drivers.steps import FLOWS as STEP_FLOWS
 from ironic_lite.drivers.steps import Outcome
 from ironic_lite.objects import Node, instances
+from ironic_lite.objects.runs import FlowName, RescueRequest, StepList
+from ironic_lite.objects.steps import StepStatus
 
 LOG = logging.getLogger(__name__)
 
-Stage = Callable[[Task], Outcome]
+# In driver_internal_info, because it outlives a failed run: `unservice` needs it.
 _POWER_BEFORE = "power_state_before_service"
-
-
-def _nothing(task: Task) -> None:
-    """This flow has no such stage."""
-
-
-def _done(task: Task) -> None:
-    task.transition("done")
-
-
-@dataclass(frozen=True)
-class Flow:
-    """Each stage may be called again, after it has returned Waiting or after a crash."""
-
-    name: str
-    noun: str
-    needs: tuple[str, ...]  # interface kinds
-    set_up: Stage = _nothing
-    tear_down: Stage = _nothing
-    recover: Callable[[Task], None] = _nothing  # after a failure or an abort
-    conclude: Callable[[Task], None] = _done  # inside the last transaction
-    timeout_option: str = "deploy_callback_timeout"
-
-    @property
-    def has_steps(self) -> bool:
-        return self.name in STEP_FLOWS
-
-
-def begin(node: Node, flow: str, **details: Any) -> None:
-    """Store a flow on the node, for the engine to run."""
-    clear(node)
-    caller = context.get_current()
-    who = caller and {
-        "request_id": caller.request_id,
-        "user_id": caller.user_id,
-        "project_id": caller.project_id,
-    }
-    node.work = {
-        "flow": flow,
-        "phase": "set up",
-        "requested": [],
-        "automatic": False,
-        "caller": who or {},
-    } | details
-
-
-def clear(node: Node) -> None:
-    node.work = {}
-    for flow in STEP_FLOWS:
-        setattr(node, f"{flow}_step", {})
-        node.driver_internal_info.pop(f"{flow}_steps", None)
-        node.driver_internal_info.pop(f"{flow}_step_index", None)
+_POWER_AFTER_STEP = {"power_on": states.POWER_ON, "reboot": states.POWER_ON, "power_off": states.POWER_OFF}
 
 
 def cleans_automatically(node: Node) -> bool:
@@ -82,7 +30,7 @@ def cleans_automatically(node: Node) -> bool:
 
 def _read_power(task: Task) -> None:
     task.driver.power.validate(task)
-    if state := task.driver.power.get_power_state(task):
+    if state := power.read(task):
         power.record(task, state)
 
 
@@ -114,18 +62,17 @@ def _if_readable(node: Node) -> Iterator[None]:
         LOG.warning("A firmware setting of node %s could not be read: %s", node.label, error)
 
 
-def _rest(task: Task) -> None:
+def _stop_unless_fast_track(task: Task) -> None:
     # Where each kind of work has a network of its own, the agent would be left on the wrong one.
     one_network = isinstance(task.driver.network, NoopNetwork)
-    if not (CONF.deploy.fast_track and one_network and task.node.ramdisk.get("booted_by")):
+    if not (CONF.deploy.fast_track and one_network and task.node.ramdisk.booted_by):
         ramdisk.stop(task)
 
 
 def _inspect(task: Task) -> Outcome:
     if not task.progress.get("begun"):
         # An agent reports once, when it starts.
-        if task.node.agent or task.node.ramdisk:
-            power.forget_boot(task)
+        power.forget_boot(task)
         task.progress["begun"] = True
     return task.driver.inspect.inspect_hardware(task)
 
@@ -147,6 +94,15 @@ def _prepare_deployment(task: Task) -> Outcome:
     return task.driver.deploy.prepare(task)
 
 
+def _recover_deployment(task: Task) -> None:
+    assert task.run is not None
+    # A step that failed or timed out may still be writing firmware, so the power stays on.
+    if any(step.status is StepStatus.FAILED and step.effects.must_finish for step in task.run.state.steps):
+        ramdisk.withdraw(task)
+    else:
+        ramdisk.stop(task)
+
+
 def _undeploy(task: Task) -> None:
     if task.node.console_enabled and task.driver.console:
         # The next user must not inherit this one's console.
@@ -164,7 +120,7 @@ def _conclude_undeploy(task: Task) -> None:
     node = task.node
     instances.release(node)
     node.driver_internal_info.pop(_POWER_BEFORE, None)
-    begin(node, "clean", automatic=cleans_automatically(node))
+    task.begin_run(FlowName.CLEAN, StepList(automatic=cleans_automatically(node)))
     task.transition("clean", target=states.AVAILABLE)
 
 
@@ -177,15 +133,14 @@ def _prepare_service(task: Task) -> None:
 
 def _end_service(task: Task) -> None:
     """Leave the server as it was found, or as its last power step left it."""
-    node = task.node
-    power_steps = {"power_on": states.POWER_ON, "reboot": states.POWER_ON, "power_off": states.POWER_OFF}
-    steps = node.driver_internal_info.get("service_steps", ())
+    assert task.run is not None
+    node, steps = task.node, task.run.state.steps
     wanted = [
         node.driver_internal_info.get(_POWER_BEFORE),
-        *(power_steps.get(step["step"]) for step in steps),
+        *(_POWER_AFTER_STEP.get(step.step) for step in steps if not step.execute_on_child_nodes),
     ]
     state = next(filter(None, reversed(wanted)), states.POWER_ON)
-    if "purpose" in node.ramdisk:
+    if node.ramdisk.purpose:
         ramdisk.flush(task)
         ramdisk.return_to_instance(task, power_on=state == states.POWER_ON)
     elif not steps and state == states.POWER_ON:
@@ -199,58 +154,108 @@ def _conclude_service(task: Task) -> None:
 
 
 def _rescue(task: Task) -> Outcome:
+    assert task.run is not None
     if not task.progress.get("begun"):
         power.forget_boot(task)
         task.node.driver_internal_info.pop(_POWER_BEFORE, None)
         task.progress["begun"] = True
-    return task.driver.rescue.rescue(task, task.node.work["password_hash"])
+    return task.driver.rescue.rescue(task, task.run.request_as(RescueRequest).password_hash)
+
+
+def _with_logs(tidy_up: Callable[[Task], None] | None = None) -> Callable[[Task], None]:
+    """A recovery that first fetches the ramdisk's logs, unless the run was aborted at once."""
+
+    def recover(task: Task) -> None:
+        if task.run and not task.run.state.end_is_reported:
+            ramdisk.collect_logs(task)
+        if tidy_up:
+            tidy_up(task)
+
+    return recover
+
+
+def _distrust_agent(task: Task) -> None:
+    power.forget_agent(task.node)
 
 
 _BOOTING = ("power", "management", "boot", "network")
-FLOWS = {
-    flow.name: flow
-    for flow in (
-        Flow("verify", "Verification", ("power",), _verify),
-        Flow("adopt", "Adoption", ("power",), _read_power),
-        Flow(
-            "inspect",
-            "Inspection",
-            (*_BOOTING, "inspect"),
-            _inspect,
-            _rest,
-            ramdisk.stop,
-            _conclude_inspection,
-            "inspect_wait_timeout",
-        ),
-        # After a failure the power stays on: cutting it could catch a firmware step half-way.
-        Flow(
-            "clean",
-            "Cleaning",
-            (*_BOOTING, "deploy"),
-            ramdisk.drop_if_stale,
-            _rest,
-            ramdisk.withdraw,
-            _conclude_cleaning,
-            "clean_callback_timeout",
-        ),
-        Flow(
-            "deploy",
-            "Deployment",
-            (*_BOOTING, "deploy", "storage"),
-            _prepare_deployment,
-            recover=ramdisk.stop,
-        ),
-        Flow("undeploy", "Undeployment", (*_BOOTING, "deploy"), _undeploy, conclude=_conclude_undeploy),
-        Flow(
-            "service",
-            "Servicing",
-            (*_BOOTING, "deploy"),
-            _prepare_service,
-            _end_service,
-            conclude=_conclude_service,
-            timeout_option="service_callback_timeout",
-        ),
-        Flow("rescue", "Rescue", (*_BOOTING, "rescue"), _rescue, timeout_option="rescue_callback_timeout"),
-        Flow("unrescue", "Unrescue", (*_BOOTING, "deploy"), ramdisk.return_to_instance),
-    )
-}
+_STEPS = NodeSteps()
+
+VERIFY = Flow(name=FlowName.VERIFY, noun="Verification", needs=("power",), set_up=_verify)
+ADOPT = Flow(name=FlowName.ADOPT, noun="Adoption", needs=("power",), set_up=_read_power)
+INSPECT = Flow(
+    name=FlowName.INSPECT,
+    noun="Inspection",
+    needs=(*_BOOTING, "inspect"),
+    set_up=_inspect,
+    tear_down=_stop_unless_fast_track,
+    handle_error=handle_agent_error,
+    recover=_with_logs(ramdisk.stop),
+    timeout_option="inspect_wait_timeout",
+    conclude=_conclude_inspection,
+    cut_off=_distrust_agent,
+)
+CLEAN = Flow(
+    name=FlowName.CLEAN,
+    noun="Cleaning",
+    needs=(*_BOOTING, "deploy"),
+    set_up=ramdisk.drop_if_stale,
+    steps=_STEPS,
+    tear_down=_stop_unless_fast_track,
+    handle_error=handle_agent_error,
+    # The power stays on: cutting it could catch a firmware step half-way.
+    recover=_with_logs(ramdisk.withdraw),
+    timeout_option="clean_callback_timeout",
+    conclude=_conclude_cleaning,
+    cut_off=_distrust_agent,
+)
+DEPLOY = Flow(
+    name=FlowName.DEPLOY,
+    noun="Deployment",
+    needs=(*_BOOTING, "deploy", "storage"),
+    set_up=_prepare_deployment,
+    steps=_STEPS,
+    handle_error=handle_agent_error,
+    recover=_with_logs(_recover_deployment),
+    timeout_option="deploy_callback_timeout",
+    cut_off=_distrust_agent,
+)
+UNDEPLOY = Flow(
+    name=FlowName.UNDEPLOY,
+    noun="Undeployment",
+    needs=(*_BOOTING, "deploy"),
+    set_up=_undeploy,
+    timeout_option="deploy_callback_timeout",
+    conclude=_conclude_undeploy,
+    cut_off=_distrust_agent,
+)
+SERVICE = Flow(
+    name=FlowName.SERVICE,
+    noun="Servicing",
+    needs=(*_BOOTING, "deploy"),
+    set_up=_prepare_service,
+    steps=_STEPS,
+    tear_down=_end_service,
+    handle_error=handle_agent_error,
+    recover=_with_logs(),
+    timeout_option="service_callback_timeout",
+    conclude=_conclude_service,
+    cut_off=_distrust_agent,
+)
+RESCUE = Flow(
+    name=FlowName.RESCUE,
+    noun="Rescue",
+    needs=(*_BOOTING, "rescue"),
+    set_up=_rescue,
+    handle_error=handle_agent_error,
+    recover=_with_logs(),
+    timeout_option="rescue_callback_timeout",
+    cut_off=_distrust_agent,
+)
+UNRESCUE = Flow(
+    name=FlowName.UNRESCUE,
+    noun="Unrescue",
+    needs=(*_BOOTING, "deploy"),
+    set_up=ramdisk.return_to_instance,
+    timeout_option="deploy_callback_timeout",
+)

@@ -1,0 +1,1 @@
+"""Runs: the engine that takes them forward, the flows that say what each kind does, and their steps."""
