@@ -138,7 +138,7 @@ class Collection(Generic[R]):
             names = [
                 name for name in dict.fromkeys(request.query["fields"]) if name != "links" and name not in self.links
             ]
-            return View(self, request, [self._field(request, name) for name in names], detail=False)
+            return View(self, request, tuple(self._field(request, name).name for name in names), detail=False)
         return View(self, request, _visible(self, request.version, detail), detail=detail)
 
     def index(self, request: Request, *conditions: Any, detail: bool = False) -> dict[str, Any]:
@@ -297,5 +297,5 @@ class Collection(Generic[R]):
 
 
 @lru_cache(maxsize=1024)
-def _visible(collection: Collection[Any], version: int, detail: bool) -> list[Field]:
-    return [field for field in collection.fields if field.since <= version and (detail or field.brief)]
+def _visible(collection: Collection[Any], version: int, detail: bool) -> tuple[str, ...]:
+    return tuple(field.name for field in collection.fields if field.since <= version and (detail or field.brief))

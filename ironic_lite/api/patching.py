@@ -10,13 +10,15 @@ import jsonpointer
 from ironic_lite import errors, schemas
 from ironic_lite.api import bodies, values
 
+_CHANGES = {"add": jsonpatch.AddOperation, "replace": jsonpatch.ReplaceOperation, "remove": jsonpatch.RemoveOperation}
+
 BODY = values.Kind(
     {
         "type": "array",
         "maxItems": 1000,
         "items": schemas.record(
             {
-                "op": {"enum": ["add", "replace", "remove"]},
+                "op": {"enum": list(_CHANGES)},
                 "path": {
                     "type": "string",
                     "maxLength": 1024,
@@ -62,12 +64,11 @@ def apply(operations: list[Operation], current: dict[str, Any]) -> dict[str, Any
             document[operation.field] = None if operation.op == "remove" else value
             continue
         try:
-            parent, _ = jsonpointer.JsonPointer(operation.path).to_last(document)
+            change = _CHANGES[operation.op]({"op": operation.op, "path": operation.path, "value": value})
+            parent, _ = change.pointer.to_last(document)
             if not isinstance(parent, dict | list):
                 raise LookupError
-            jsonpatch.apply_patch(
-                document, [{"op": operation.op, "path": operation.path, "value": value}], in_place=True
-            )
+            change.apply(document)
         except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, LookupError, TypeError):
             # Their own messages quote the document, secrets included.
             raise errors.Invalid(f"The patch cannot {operation.op} {operation.path}: there is no such place.") from None

@@ -1,6 +1,6 @@
 """From rows to JSON. Stored JSON is passed on as it is, unless something in it must be masked."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -63,9 +63,9 @@ def _lay_out(collection: Resource, names: tuple[str, ...]) -> _Layout:
 class View:
     """Chosen fields of a collection, for one request."""
 
-    def __init__(self, collection: Resource, request: Request, fields: Sequence[Field], *, detail: bool) -> None:
+    def __init__(self, collection: Resource, request: Request, names: tuple[str, ...], *, detail: bool) -> None:
         self._collection, self._request = collection, request
-        layout = _lay_out(collection, tuple(field.name for field in fields))
+        layout = _lay_out(collection, names)
         self._plain, self._json, self._computed, self._restricted, self.columns = layout
         self._links = [("links", "")]
         if detail:

@@ -28,7 +28,10 @@ class Request(pecan.Request):
     @cached_property
     def base(self) -> str:
         """What the links in replies start with."""
-        return str(CONF.api.public_endpoint or self.application_url).rstrip("/")
+        # WebOb's application_url gives the same, at several times the cost.
+        scheme, host = self.environ["wsgi.url_scheme"], self.environ.get("HTTP_HOST")
+        is_plain = host and not host.endswith((":80", ":443", ":"))
+        return str(CONF.api.public_endpoint or (f"{scheme}://{host}" if is_plain else self.application_url)).rstrip("/")
 
     def links(self, path: str) -> list[dict[str, str]]:
         return [

@@ -85,7 +85,8 @@ class _Exchange:
 
     def __init__(self, gateway: Gateway, scope: Any, protocol: Any) -> None:
         self._gateway, self._scope, self._protocol = gateway, scope, protocol
-        self._environ: dict[str, Any] = gateway.environ | _request_environ(scope)
+        self._environ = _request_environ(scope)
+        self._environ.update(gateway.environ)
         # The server has checked both headers. None: the body comes in chunks.
         chunked = "HTTP_TRANSFER_ENCODING" in self._environ
         self._length = None if chunked else int(self._environ.get("CONTENT_LENGTH") or 0)
@@ -191,4 +192,6 @@ def _key_of(header: str) -> str:
 
 def _wsgi_path(path: str) -> str:
     """WSGI has the path's bytes. Granian has put U+FFFD for those that are not UTF-8, and they must stay invalid."""
+    if path.isascii():
+        return path
     return path.encode().replace("\ufffd".encode(), b"\xff").decode("latin-1")
