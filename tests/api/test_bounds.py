@@ -4,10 +4,13 @@ import itertools
 import sqlite3
 import uuid
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from ironic_lite import errors
 from ironic_lite.api.resources import aggregates, inspection_rules
+from ironic_lite.client import events as client_events
 from tests.api.support import new_trait, op
 from tests.api.test_notification_feed import STREAM, streamed
 from tests.service import Api, Service
@@ -113,6 +116,28 @@ def test_the_status_of_pre_caching_shows_the_newest_rows(service, api):
     row = {"request_id": "old", "host": "test", "fingerprint": "{}", "image": "{}", "bytes_done": "0"}
     fill(service, "precached_images", most + 1, status="failed", **row)
     assert {int(image["id"]) for image in api.get("/os-aggregates/all/images")["images"]} == set(range(1, most + 1))
+
+
+def test_unfinished_pre_caching_requests_are_limited(service, api):
+    # Another conductor runs them, so that this one leaves them unfinished.
+    with closing(sqlite3.connect(service.state_path / "ironic-lite.db", timeout=60)) as database, database:
+        database.execute(
+            "INSERT INTO conductors (hostname, conductor_group, drivers, rpc_version, created_at, updated_at, "
+            "alive_until) SELECT 'other', '', '[]', '1.0', created_at, updated_at, '2999-01-01 00:00:00.000000' "
+            "FROM conductors"
+        )
+    row = {"request_id": "{}", "aggregate": "null", "images": "[]", "hosts": "[]", "hosts_done": "[]", "fence": "1"}
+    fill(service, "precache_requests", aggregates.MOST_UNFINISHED_REQUESTS, runner="other", **row)
+    api.refused(503, "POST", "/os-aggregates/all/images", {"cache": [{"id": f"{service.url}/no-image"}]})
+
+
+def test_a_client_gives_up_on_a_frame_that_never_ends():
+    def frames(chunks):
+        return list(client_events._frames(SimpleNamespace(iter_content=lambda _size: chunks)))
+
+    assert frames([b"id: 1\n", b"\nid: 2\ndata: x\n\nid", b": 3\n"]) == [{"id": "1"}, {"id": "2", "data": "x"}]
+    with pytest.raises(errors.Error, match="does not end"):
+        frames(itertools.repeat(bytes(MIB), 100))
 
 
 def test_inspection_rules_are_limited_in_number_and_size(service, api):
