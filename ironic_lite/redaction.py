@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -15,20 +14,20 @@ _SECRET_WORDS = (
 )
 _FLAGS = re.IGNORECASE | re.ASCII
 _SECRET_KEY = re.compile(_SECRET_WORDS, _FLAGS)
-# Whatever is masked contains one of these. Looking for them is many times quicker than any pattern.
+# Whatever is masked contains one of these, or is a URL with a login. A search for them is far quicker than a pattern.
 _HINTS = (
-    *("@", "pass", "pwd", "key", "secret", "token", "sig"),
+    *("pass", "pwd", "key", "secret", "token", "sig"),
     *("credential", "community", "authorization", "configdrive", "image_url"),
 )
 
-# Each keeps its first group and masks the rest. Every repeat is bounded, or consumes what it scans.
-_FORMS = (
-    # A URL's password with a bare "/" in it, but not a port and a path.
-    re.compile(r'(://[^/\s:@"\[]*+:)(?!\d*+/)[^\s"]{1,128}(?=@)'),
+# A match of each pattern keeps its groups and masks the rest. Every repeat is bounded, or consumes what it scans.
+_URL_LOGINS = (
+    # A password with a bare "/" in it, but not a port and a path.
+    re.compile(r'(://[^/\s:@"\[]*+:)(?!\d*+/)(?=[^\s"@]{0,128}+@)[^\s"]{1,128}(?=@)'),
     re.compile(r'(://(?:[^/\s:@"]*+:)?+)[^/\s"]*(?=@)'),
-    re.compile(r"(authorization: ?(?:basic|bearer) |x-(?:auth|subject)-token: ?)[\w+/=.~-]++", _FLAGS),
-    re.compile(r"(PRIVATE KEY-----)(?:\s|\\n)[\w\s+/=\\]{16,}+"),
 )
+_AUTH_HEADER = re.compile(r"(authorization: ?(?:basic|bearer) |x-(?:auth|subject)-token: ?)[\w+/=.~-]++", _FLAGS)
+_PRIVATE_KEY = re.compile(r"(PRIVATE KEY-----)(?:\s|\\n)[\w\s+/=\\]{16,}+")
 _ASSIGNMENT = re.compile(
     rf"""((?:(?:{_SECRET_WORDS}|signature)[\w-]{{0,40}}+|[_?&]sig)
          (?:=|\\?["'](?:,\s?["']value["'])?\s*+:\s*+(?!null|true|false|None|True|False)))
@@ -36,28 +35,32 @@ _ASSIGNMENT = re.compile(
     _FLAGS | re.VERBOSE,
 )
 _SHORTEST_LITERAL = 4
+_LONGEST_NAME = 256
 _COMMON_WORDS = ("password", "admin", "root", "user")
 
 
 def suspect(text: str) -> bool:
     """False if `text`, which may be JSON, certainly has nothing to mask."""
-    return any(map(text.lower().__contains__, _HINTS))
+    return ("@" in text and "://" in text) or any(map(text.lower().__contains__, _HINTS))
 
 
 def text(message: str, *context: Any) -> str:
     """Mask secrets in free text: by their form, and wherever one that `context` holds is quoted."""
     if context:
-        known = {secret for secret in _secrets(context) if _SHORTEST_LITERAL <= len(secret) <= len(message)}
-        # Masking a word that every login error uses would spoil the message, and give the secret away.
-        known = {secret for secret in known if secret.lower() not in _COMMON_WORDS}
-        spellings = {form for secret in known for form in (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1])}
-        for secret in sorted(spellings, key=len, reverse=True):
-            message = message.replace(secret, MASK)
-    if not suspect(message):
+        message = _mask_known(message, context)
+    # Each pattern runs only on text that has the punctuation which it needs.
+    if not (":" in message or "=" in message or "-----" in message) or not suspect(message):
         return message
-    for form in _FORMS:
-        message = form.sub(rf"\1{MASK}", message)
-    return _ASSIGNMENT.sub(rf"\1\2\3\4{MASK}", message)
+    if "@" in message and "://" in message:
+        for pattern in _URL_LOGINS:
+            message = pattern.sub(_masked_match, message)
+    if ":" in message:
+        message = _AUTH_HEADER.sub(_masked_match, message)
+    if "-----" in message:
+        message = _PRIVATE_KEY.sub(_masked_match, message)
+    if "=" in message or '"' in message or "'" in message:
+        message = _ASSIGNMENT.sub(_masked_match, message)
+    return message
 
 
 def data(value: Any) -> Any:
@@ -69,9 +72,18 @@ def data(value: Any) -> Any:
     return text(value) if isinstance(value, str) else value
 
 
+def is_secret_name(name: str) -> bool:
+    """Whether a key of this name holds a secret."""
+    return _has_secret_word(name[:_LONGEST_NAME])
+
+
 @lru_cache(maxsize=4096)
-def _secret_name(name: str) -> bool:
+def _has_secret_word(name: str) -> bool:
     return _SECRET_KEY.search(name) is not None
+
+
+def _masked_match(match: re.Match[str]) -> str:
+    return "".join(match.groups("")) + MASK
 
 
 def _is_secret(mapping: dict[str, Any], key: str) -> bool:
@@ -79,15 +91,32 @@ def _is_secret(mapping: dict[str, Any], key: str) -> bool:
         return False
     # BIOS settings come as {"name": "AdminPassword", "value": ...}.
     name = mapping.get("name") if key == "value" else key
-    return isinstance(name, str) and _secret_name(name[:256])
+    return isinstance(name, str) and is_secret_name(name)
 
 
-def _secrets(value: Any, inside_secret: bool = False) -> Iterator[str]:
+def _mask_known(message: str, context: tuple[Any, ...]) -> str:
+    secrets: set[str] = set()
+    _collect_secrets(context, secrets)
+    # Masking a word that every login error uses would spoil the message, and give the secret away.
+    spellings = [
+        secret
+        for secret in secrets
+        if _SHORTEST_LITERAL <= len(secret) <= len(message) and secret.lower() not in _COMMON_WORDS
+    ]
+    if "\\" in message:
+        # The message may quote a secret with the escapes of Python or of JSON.
+        spellings += [quote(secret)[1:-1] for secret in spellings for quote in (repr, json.dumps)]
+    for secret in sorted(filter(message.__contains__, spellings), key=len, reverse=True):
+        message = message.replace(secret, MASK)
+    return message
+
+
+def _collect_secrets(value: Any, found: set[str], inside_secret: bool = False) -> None:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _secrets(item, inside_secret or _is_secret(value, key))
-    elif isinstance(value, list | tuple):
+            _collect_secrets(item, found, inside_secret or _is_secret(value, key))
+    elif isinstance(value, (list, tuple)):
         for item in value:
-            yield from _secrets(item, inside_secret)
+            _collect_secrets(item, found, inside_secret)
     elif inside_secret and isinstance(value, str):
-        yield value
+        found.add(value)

@@ -1,6 +1,7 @@
 """List, show, create, patch and delete for any resource, derived from its field table."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -8,7 +9,7 @@ import orjson
 import pecan
 
 from ironic_lite import errors, identifiers, notifications
-from ironic_lite.api import app, bodies, paging, patching, policy, values
+from ironic_lite.api import app, bodies, large_edits, paging, patching, policy, values
 from ironic_lite.api.fields import Field, Write
 from ironic_lite.api.rendering import View
 from ironic_lite.api.request import Request
@@ -38,6 +39,8 @@ class Collection(Generic[R]):
     create_keys: ClassVar[Mapping[str, Param]] = {}  # keys of a create's body that are no fields
     update_query: ClassVar[Mapping[str, Param]] = {}
     target_columns: ClassVar[tuple[str, ...]] = ()  # what `target` reads
+    # A patch is applied inside its transaction only if it and the fields that it touches have less JSON than this.
+    quick_patch_bytes: ClassVar[int] = 16 * 1024
 
     # Hooks
 
@@ -57,6 +60,9 @@ class Collection(Generic[R]):
     def before_create(self, request: Request, record: R) -> None:
         """Authorise and complete a new record. No transaction is open yet."""
         request.authorize(f"{self.rule}:create", self.target(record.values()))
+
+    def check_values(self, given: Mapping[str, Any]) -> None:
+        """Refuse the new values of a create or a patch, without the database. Slow checks belong here."""
 
     def check(self, request: Request, record: R, changed: set[str]) -> None:
         """Refuse or complete a create (`record.is_new`) or an update, inside its transaction, which may run twice."""
@@ -204,6 +210,7 @@ class Collection(Generic[R]):
         }
         record = self.record.new(**parsed)
         self.before_create(request, record)
+        self.check_values(parsed)
         as_requested = record.snapshot()
 
         def store(start: notifications.Start) -> None:
@@ -223,11 +230,18 @@ class Collection(Generic[R]):
         fields = {operation.field: self._writable(request, operation.field, Write.PATCH) for operation in operations}
         rules = {field.write_rule or f"{self.rule}:update" for field in fields.values()} or {f"{self.rule}:update"}
 
+        def new_values(before: dict[str, Any]) -> dict[str, Any]:
+            after = patching.apply(operations, before)
+            parsed = {name: self._parse(fields[name], value) for name, value in after.items()}
+            self.check_values(parsed)
+            return parsed
+
+        prepared = large_edits.PreparedPatch(new_values, self.quick_patch_bytes - len(orjson.dumps(request.payload)))
+
         def patch(current: R) -> None:
             for rule in rules:
                 self.authorize(request, rule, current)
-            patched = patching.apply(operations, {name: getattr(current, name) for name in fields})
-            current.update({name: self._parse(fields[name], value) for name, value in patched.items()})
+            current.update(prepared({name: getattr(current, name) for name in fields}))
 
         return self.show(request, self.apply_patch(request, record, patch, set(fields)))
 
@@ -248,7 +262,10 @@ class Collection(Generic[R]):
             current.save()
             return current
 
-        return notifications.report_change(action, store, about=record)
+        encoded = [orjson.dumps(request.payload), *record.snapshot().values()]
+        is_large = sum(len(part) for part in encoded if isinstance(part, bytes)) >= self.quick_patch_bytes
+        with large_edits.one_at_a_time(record.uuid) if is_large else nullcontext():
+            return notifications.report_change(action, store, about=record)
 
     def delete(self, request: Request, record: R) -> None:
         def remove(start: notifications.Start) -> None:

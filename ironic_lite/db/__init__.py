@@ -11,7 +11,7 @@ from ironic_lite.db.engine import (
     waiting_out_outages,
     writing,
 )
-from ironic_lite.db.retry import NeedsPreparation, WriteRefused, execute, query, transaction
+from ironic_lite.db.retry import NeedsPreparation, WriteRefused, execute, prepare_outside, query, transaction
 
 __all__ = [
     "DatabaseError",
@@ -22,6 +22,7 @@ __all__ = [
     "execute",
     "having_effect",
     "in_transaction",
+    "prepare_outside",
     "query",
     "reading",
     "transaction",

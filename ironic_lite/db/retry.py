@@ -2,8 +2,10 @@
 
 import logging
 import random
+import threading
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -40,6 +42,24 @@ class WriteRefused(errors.Error):
     """The database is there, but will never take this transaction."""
 
 
+class _Preparations(threading.local):
+    left = 0
+
+
+_preparations = _Preparations()
+
+
+def prepare_outside(prepare: Callable[[], object]) -> None:
+    """Call `prepare`, which is slow and keeps its result. An open transaction is undone first, and then run again.
+
+    Other writers may keep changing the rows that `prepare` works on. So on a transaction's last run it is called
+    inside after all, and the transaction ends.
+    """
+    if _preparations.left:
+        raise NeedsPreparation(prepare)
+    prepare()
+
+
 def transaction(work: Callable[[], T]) -> T:
     """Run `work` in a transaction, or in the one that this thread has open.
 
@@ -50,13 +70,17 @@ def transaction(work: Callable[[], T]) -> T:
     if engine.in_transaction():
         return work()
 
-    def attempt() -> T:
+    def attempt(run: int) -> T:
         with engine.writing():
-            return work()
+            _preparations.left = _MOST_PREPARATIONS - run
+            try:
+                return work()
+            finally:
+                _preparations.left = 0
 
-    for _ in range(_MOST_PREPARATIONS):
+    for run in range(1, _MOST_PREPARATIONS + 1):
         try:
-            return _with_retries(attempt)
+            return _with_retries(partial(attempt, run))
         except NeedsPreparation as needed:
             prepare = needed.prepare
         prepare()

@@ -1,11 +1,13 @@
 """Inspection rules. `ironic_lite.rules` has their language."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import orjson
 import sqlalchemy as sa
 
-from ironic_lite import db, errors, notifications, rules
+from ironic_lite import db, errors, rules
 from ironic_lite.api import values
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.fields import IDENTITY, Field, Write
@@ -51,6 +53,8 @@ class InspectionRules(Collection[InspectionRule]):
     key = "inspection_rules"
     rule = "inspection_rule"
     since = 96
+    # Checking even a short rule runs its regular expressions, which may be slow.
+    quick_patch_bytes = 0
     fields = (
         *IDENTITY,
         Field("description", values.TEXT, write=Write.ALWAYS, brief=True),
@@ -61,19 +65,19 @@ class InspectionRules(Collection[InspectionRule]):
         _clauses("actions", rules.ACTIONS_SCHEMA, required=True),
     )
 
+    def check_values(self, given: Mapping[str, Any]) -> None:
+        rules.check(given.get("conditions", []), given.get("actions", []))
+
     def check(self, request: Request, record: InspectionRule, changed: set[str]) -> None:
         if record.stored("sensitive") and not record.sensitive:
             raise errors.Invalid("A sensitive inspection rule stays sensitive. Delete it and create another.")
-        rules.check(record.conditions, record.actions)
         _check_room(record)
 
     def delete_all(self, request: Request) -> None:
-        def remove_all(start: notifications.Start) -> None:
-            for rule in InspectionRule.find(lock=True):
-                start(rule)
-                rule.delete()
-
-        notifications.report_change("delete", remove_all)
+        """Each rule has a transaction of its own, because one for all of them could be long."""
+        for rule in InspectionRule.find():
+            with suppress(errors.NotFound):
+                self.delete(request, rule)
 
 
 _RULES = InspectionRules()

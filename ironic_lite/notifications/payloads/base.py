@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from oslo_versionedobjects import base, fields
 
-from ironic_lite import redaction
+from ironic_lite.notifications import masking
 from ironic_lite.objects import Record
 from ironic_lite.objects.base import JsonField, field_for
 
@@ -47,14 +47,12 @@ class Payload(base.VersionedObject):
         data = {name: values[name] for name in cls.columns}
         for name in cls._times:
             data[name] = data[name] and data[name].isoformat(timespec="seconds") + "Z"
-        for name in cls._masked:
-            if data[name] is not None:
-                data[name] = redaction.data(data[name])
+        data |= masking.masked({name: data[name] for name in cls._masked} | extras)
         return {
             "ironic_object.name": cls.obj_name(),
             "ironic_object.namespace": cls.OBJ_PROJECT_NAMESPACE,
             "ironic_object.version": cls.VERSION,
-            "ironic_object.data": data | redaction.data(extras) if extras else data,
+            "ironic_object.data": data,
         }
 
 
