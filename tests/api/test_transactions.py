@@ -1,5 +1,9 @@
 """The API's transactions can be run again, and do no slow work."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from ironic_lite.redaction import MASK
@@ -136,3 +140,22 @@ def test_concurrent_patches_of_a_large_value_all_succeed(api):
     count = 24
     at_once(api, count, lambda own, number: own.ok("PATCH", node.path, [op("add", "/extra/list/-", number)]), count)
     assert sorted(node["extra"]["list"][-count:]) == list(range(count))
+
+
+def test_a_conductor_masks_outside_the_transaction_too(watched, api):
+    node = api.create_node()
+
+    def store_extra(tag):
+        """Written past the API, which would leave its own results for the conductor to find."""
+        extra = json.dumps({"list": secrets(tag)})
+        with closing(sqlite3.connect(watched.state_path / "ironic-lite.db", timeout=60)) as database, database:
+            database.execute("UPDATE nodes SET extra = ? WHERE uuid = ?", [extra, node.uuid])
+
+    store_extra("power")
+    node.power("power on")
+    assert last_payload(watched, node.uuid)["extra"] == {"list": masked("power")}
+    store_extra("deploy")
+    node.make_active()
+    assert last_payload(watched, node.uuid)["extra"] == {"list": masked("deploy")}
+    actions = reported(watched, node.uuid)
+    assert actions.count("power_set.start") == actions.count("power_set.end") > 0
