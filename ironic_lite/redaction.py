@@ -1,9 +1,15 @@
 """The one redactor: for replies, logs, error text and notifications."""
 
+import hashlib
 import json
 import re
+import sys
+import threading
 from functools import lru_cache
 from typing import Any
+
+import cachetools
+import orjson
 
 MASK = "******"
 
@@ -36,6 +42,9 @@ _ASSIGNMENT = re.compile(
 )
 _SHORTEST_LITERAL = 4
 _LONGEST_NAME = 256
+_LARGE_HOLDER_BYTES = 16 * 1024
+_MEMO_BYTES = 32 * 2**20
+_ENTRY_BYTES = 400
 _COMMON_WORDS = ("password", "admin", "root", "user")
 
 
@@ -95,20 +104,40 @@ def _is_secret(mapping: dict[str, Any], key: str) -> bool:
 
 
 def _mask_known(message: str, context: tuple[Any, ...]) -> str:
-    secrets: set[str] = set()
-    _collect_secrets(context, secrets)
-    # Masking a word that every login error uses would spoil the message, and give the secret away.
-    spellings = [
-        secret
-        for secret in secrets
-        if _SHORTEST_LITERAL <= len(secret) <= len(message) and secret.lower() not in _COMMON_WORDS
-    ]
+    spellings = [secret for holder in context for secret in _secrets_of(holder) if len(secret) <= len(message)]
     if "\\" in message:
         # The message may quote a secret with the escapes of Python or of JSON.
         spellings += [quote(secret)[1:-1] for secret in spellings for quote in (repr, json.dumps)]
     for secret in sorted(filter(message.__contains__, spellings), key=len, reverse=True):
         message = message.replace(secret, MASK)
     return message
+
+
+def _secrets_of(holder: Any) -> tuple[str, ...]:
+    """Each history entry is checked against its node's fields, inside a transaction. So a large one is read once."""
+    try:
+        encoded = orjson.dumps(holder)
+    except TypeError:
+        return _find_secrets(holder)
+    if len(encoded) <= _LARGE_HOLDER_BYTES:
+        return _find_secrets(holder)
+    return _find_secrets_once(holder, encoded) if suspect(encoded.decode()) else ()
+
+
+def _find_secrets(holder: Any) -> tuple[str, ...]:
+    found: set[str] = set()
+    _collect_secrets(holder, found)
+    # Masking a word that every login error uses would spoil the message, and give the secret away.
+    return tuple(secret for secret in found if len(secret) >= _SHORTEST_LITERAL and secret.lower() not in _COMMON_WORDS)
+
+
+@cachetools.cached(
+    cachetools.LRUCache(_MEMO_BYTES, getsizeof=lambda secrets: _ENTRY_BYTES + sum(map(sys.getsizeof, secrets))),
+    key=lambda holder, encoded: hashlib.blake2b(encoded).digest(),
+    lock=threading.Lock(),
+)
+def _find_secrets_once(holder: Any, encoded: bytes) -> tuple[str, ...]:
+    return _find_secrets(holder)
 
 
 def _collect_secrets(value: Any, found: set[str], inside_secret: bool = False) -> None:

@@ -61,6 +61,16 @@ def test_a_known_secret_is_masked_wherever_it_is_quoted():
     assert redaction.text(message, {"steps": [{"password": secret}]}) == "refused ******, '******' and \"******\""
 
 
+def test_a_large_holder_of_secrets_is_searched_once_until_it_changes(monkeypatch):
+    searches, search = [], redaction._find_secrets
+    monkeypatch.setattr(redaction, "_find_secrets", lambda holder: searches.append(1) or search(holder))
+    holder = {"password": "hunter2", "padding": ["x"] * 10_000}
+    assert [redaction.text("hunter2 hunter3", holder) for _ in range(3)] == ["****** hunter3"] * 3
+    assert len(searches) == 1
+    holder["password"] = "hunter3"
+    assert redaction.text("hunter2 hunter3", holder) == "hunter2 ******"
+
+
 _KEYS = st.sampled_from(["ipmi_password", "Token", "db_pass", "API-KEY", "snmp_community", "image_url", "name", "x"])
 _JSON = st.recursive(
     st.none() | st.booleans() | st.text() | st.sampled_from(["http://a:b@c", "pwd=1", "a?sig=1", "AdminPwd"]),
