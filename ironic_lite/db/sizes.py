@@ -7,19 +7,25 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from ironic_lite.conf import CONF
 from ironic_lite.db.engine import engine
 
 MIB = 2**20
 # MariaDB's default max_allowed_packet, less room for the rest of the statement.
 _LARGEST_VALUE = 16 * MIB - 4096
+# It takes more, but a busy server may then not answer in time, and would count as lost.
+_LARGEST_POSTGRESQL_VALUE = 20 * MIB
 # A character takes at most 4 bytes, even after it has been escaped for JSON and then for SQL.
 _PART_LENGTH = 2 * MIB
 
 
 def fits_one_statement(encoded: bytes) -> bool:
     """Whether the database takes this JSON as one value. MariaDB hangs up on a statement that is too large."""
-    if engine().dialect.name not in ("mysql", "mariadb"):
+    if engine().dialect.name == "sqlite":
         return True
+    if engine().dialect.name == "postgresql":
+        # An older release cannot read parts.
+        return len(encoded) <= _LARGEST_POSTGRESQL_VALUE or bool(CONF.pin_release_version)
     room = _LARGEST_VALUE - len(encoded)
     return room >= 0 and sum(map(encoded.count, (b'"', b"'", b"\\"))) <= room
 

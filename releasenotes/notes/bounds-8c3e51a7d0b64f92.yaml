@@ -12,7 +12,8 @@ upgrade:
     in all. Copy those that you want to keep before you upgrade.
   - |
     In a cluster, a config drive or a discovered inventory that is too large for the broker now goes through the
-    database. Older services do not know this, so set ``pin_release_version`` while any of them runs.
+    database, and one of that size is stored in parts. Older services do not know this, so set
+    ``pin_release_version`` while any of them runs.
 fixes:
   - |
     A config drive of 64 MiB and an inventory of 16 MiB are stored on MariaDB with its default ``max_allowed_packet``.
