@@ -121,10 +121,10 @@ def test_the_status_of_pre_caching_shows_the_newest_rows(service, api):
 def test_unfinished_pre_caching_requests_are_limited(service, api):
     # Another conductor runs them, so that this one leaves them unfinished.
     with closing(sqlite3.connect(service.state_path / "ironic-lite.db", timeout=60)) as database, database:
-        database.execute(
-            "INSERT INTO conductors (hostname, conductor_group, drivers, rpc_version, created_at, updated_at, "
-            "alive_until) SELECT 'other', '', '[]', '1.0', created_at, updated_at, '2999-01-01 00:00:00.000000' "
-            "FROM conductors"
+        database.executescript(
+            "CREATE TEMP TABLE other AS SELECT * FROM conductors;"
+            "UPDATE other SET id = id + 1, hostname = 'other', alive_until = '2999-01-01 00:00:00.000000';"
+            "INSERT INTO conductors SELECT * FROM other;"
         )
     row = {"request_id": "{}", "aggregate": "null", "images": "[]", "hosts": "[]", "hosts_done": "[]", "fence": "1"}
     fill(service, "precache_requests", aggregates.MOST_UNFINISHED_REQUESTS, runner="other", **row)
