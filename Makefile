@@ -1,7 +1,9 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 BIN := .venv/bin
 # Outside programs that some tests run, each in an environment of its own.
-PEERS := $(patsubst tests/requirements/%.txt,.venv-%/ready,$(wildcard tests/requirements/*.txt))
+PEERS := $(patsubst tests/requirements/%.txt,.venv-%/ready,$(wildcard tests/requirements/*.txt)) .venv-previous/ready
+# The commit of the last release, which the upgrade tests run beside this code.
+PREVIOUS_RELEASE := bafe574
 
 # The tests start hundreds of processes, and each would compile its modules anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -47,4 +49,10 @@ $(BIN)/python:
 .venv-%/ready: tests/requirements/%.txt | .venv/ready-to-test
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-$*
 	$(BIN)/uv pip install --quiet --python .venv-$* --requirement $<
+	touch $@
+
+.venv-previous/ready: | .venv/ready-to-test
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-previous
+	git archive --prefix=source/ $(PREVIOUS_RELEASE) | tar --extract --directory .venv-previous
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-previous '.venv-previous/source[mysql,postgresql]'
 	touch $@

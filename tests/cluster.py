@@ -14,7 +14,7 @@ from ironic_lite.simulator import Fleet, Step
 from ironic_lite.simulator.disk import build_qcow2
 from tests.origin import Origin
 from tests.peers import MariaDB, PostgreSQL, RabbitMQ
-from tests.service import Service, eventually
+from tests.service import BIN, Service, eventually
 from tests.site import CONTENT, Site, holds_image
 from tests.steps import agent_steps, step, steps_done
 
@@ -37,9 +37,9 @@ def each(function, items):
 class Cluster(ExitStack):
     """`options` go to every process; the time-outs of leases are the defaults."""
 
-    def __init__(self, directory, database, hosts=("c1", "c2"), by_host=None, **options):
+    def __init__(self, directory, database, hosts=("c1", "c2"), by_host=None, programs=BIN, **options):
         super().__init__()
-        self.directory, self.options = directory, options
+        self.directory, self.options, self.programs = directory, options, programs
         with ExitStack() as stack:
             self.origin = stack.enter_context(Origin())
             for name in ("kernel", "ramdisk"):
@@ -69,7 +69,9 @@ class Cluster(ExitStack):
         }
         for layer in (self.options, options):
             own |= {group: own.get(group, {}) | values for group, values in layer.items()}
-        return Service(self.directory / host, command=(f"ironic-lite-{program}", *arguments), **own)
+        return Service(
+            self.directory / host, command=(f"ironic-lite-{program}", *arguments), programs=self.programs, **own
+        )
 
     def boot_from(self, host):
         """What the site's DHCP or floating address does when a conductor goes."""

@@ -11,6 +11,7 @@ from pathlib import Path
 import requests
 
 BIN = Path(sys.executable).parent
+PREVIOUS_RELEASE = Path(__file__).parents[1] / ".venv-previous/bin"
 BUSY = (
     "verifying",
     "inspecting",
@@ -166,8 +167,8 @@ class NodeClient:
 class Service:
     """`options` are by group: Service(path, DEFAULT={"host": "one"}, fake={"deploy_delay": 1})."""
 
-    def __init__(self, directory, command=("ironic-lite", "serve"), env=None, **options):
-        self.directory, self.command, self.env = Path(directory), command, env
+    def __init__(self, directory, command=("ironic-lite", "serve"), env=None, programs=BIN, **options):
+        self.directory, self.command, self.env, self.programs = Path(directory), command, env, programs
         self.directory.mkdir(parents=True, exist_ok=True)
         defaults = {
             "DEFAULT": {
@@ -208,7 +209,7 @@ class Service:
         )
         with (self.directory / "log").open("a") as log:
             self._log_start = log.tell()
-            arguments = [BIN / self.command[0], *self.command[1:], "--config-file", config]
+            arguments = [self.programs / self.command[0], *self.command[1:], "--config-file", config]
             self.process = subprocess.Popen(arguments, stdout=log, stderr=log, stdin=subprocess.DEVNULL, env=self.env)
 
     def start(self):

@@ -39,7 +39,7 @@ class AcmeManagement(NativeManagement):
         super().validate(task)
         self._limit(task)
 
-    @step(clean=0, service=0, args=schemas.record(max_celsius={"type": "integer"}), repeatable=True)
+    @step(clean=0, service=0, args=schemas.record(max_celsius={"type": "integer"}), repeatable=True, must_finish=False)
     def check_temperature(self, task: Task, max_celsius: int | None = None) -> None:
         """Fail if the server is too hot."""
         limit = self._limit(task) if max_celsius is None else max_celsius

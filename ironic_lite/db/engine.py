@@ -34,8 +34,8 @@ class OutcomeUnknown(errors.Error):
     status = 504
 
 
-class _Deadlock(errors.NodeLocked, exception.DBDeadlock):
-    """The transaction was undone, so whoever waits for a locked node tries this again too."""
+class _Deadlock(errors.Conflict, exception.DBDeadlock):
+    """The transaction was undone. `db.transaction` runs it again, and a caller that meets it all the same gets 409."""
 
 
 class _Open(threading.local):

@@ -85,13 +85,18 @@ def switch(task: Task, target: str, timeout: float | None = None) -> bool:
 def shut_down(task: Task, notes: dict[str, Any], timeout: float) -> Waiting | None:
     """Ask the operating system to shut down, once; wait until the power is off or `timeout` seconds are over."""
     if read(task) != states.POWER_OFF and "shutdown_by" not in notes:
-        # Sent before it is stored. After a crash, asking twice is harmless, and cutting the power unasked is not.
+        # What the run has learnt so far, such as that the server was on, cannot be learnt again after this.
+        task.save()
+        # Sent before it is noted. After a crash, asking twice is harmless, and cutting the power unasked is not.
         _send(task, states.SOFT_POWER_OFF)
         notes["shutdown_by"] = time.time() + timeout
         task.transaction(lambda: task.node.note("bmc", "The BMC asked the operating system to shut down."))
     state = read(task) or states.POWER_ON
     record(task, state)
-    if state != states.POWER_OFF and time.time() < notes.get("shutdown_by", 0):
+    if state == states.POWER_OFF:
+        # If the server is started again, it must be asked again.
+        notes.pop("shutdown_by", None)
+    elif time.time() < notes.get("shutdown_by", 0):
         return Waiting(
             "the operating system to shut down", poll=2, alive_at=time.time(), quiet=True, kind=WaitKind.SHUTDOWN
         )

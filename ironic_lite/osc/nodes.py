@@ -2,6 +2,7 @@
 
 from argparse import ArgumentTypeError, Namespace
 from typing import Any
+from urllib.parse import quote
 
 from osc_lib.command import command
 
@@ -39,3 +40,16 @@ class Unservice(command.Command):
             nodes.wait_for_provision_state(
                 parsed_args.node, "active", timeout=parsed_args.wait, poll_interval=1, os_ironic_api_version=_VERSION
             )
+
+
+class ForceAbort(command.Command):
+    """End a node's work where it stands, even in a step that must finish; the server is left as it is"""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("node", metavar="<node>", help="Name or UUID of a node whose step hangs.")
+        return parser
+
+    def take_action(self, parsed_args: Namespace) -> None:
+        clients: Any = self.app.client_manager
+        clients.baremetal.node.update(f"{quote(parsed_args.node, safe='')}/force_abort", {}, http_method="POST")

@@ -39,6 +39,10 @@ class AgentChanged(errors.AgentError):
     """The agent refused a step, unrun, because its hardware managers are not the ones that listed it."""
 
 
+class AgentStopped(errors.AgentUnreachable):
+    """The server is there, but nothing listens on the agent's port."""
+
+
 @lru_cache(maxsize=512)
 def _pool(url: str, certificate: str | None) -> urllib3.HTTPConnectionPool:
     if not url.startswith("https:"):
@@ -68,7 +72,8 @@ def _request(task: Task, method: str, body: dict[str, Any] | None = None, **quer
     except urllib3.exceptions.HTTPError as error:
         if isinstance(error.args[0], ssl.SSLCertVerificationError):
             raise errors.AgentError(f"{session.url} does not have the certificate that the agent announced.") from None
-        raise errors.AgentUnreachable(f"{session.url}: {type(error).__name__}") from None
+        kind = AgentStopped if isinstance(error.__cause__, ConnectionRefusedError) else errors.AgentUnreachable
+        raise kind(f"{session.url}: {type(error).__name__}") from None
     if reply.status in (409, 503):
         raise errors.AgentUnreachable(f"{session.url} is busy with another command")
     if reply.status >= 300:

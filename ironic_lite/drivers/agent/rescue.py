@@ -13,15 +13,26 @@ class AgentRescue(RescueInterface):
         task.driver.boot.validate_ramdisk(task, "rescue")
 
     def rescue(self, task: Task, password_hash: str) -> Outcome:
-        # The agent takes no command after this one, so it must not be sent twice.
         if not task.progress.get("finalized"):
             if booting := ramdisk.await_agent(task, "rescue"):
                 return booting
-            client.call(task, "rescue.finalize_rescue", rescue_password=password_hash, hashed=True)
-            task.progress["finalized"] = True
-            task.save()
+            _finalize(task, password_hash)
         task.driver.boot.clean_up_ramdisk(task)
         task.driver.network.switch_to(task, "tenant")
         # The ramdisk is now the tenant's, so its token must be worth nothing.
         power.forget_boot(task)
         return None
+
+
+def _finalize(task: Task, password_hash: str) -> None:
+    """The agent closes its port once it has taken this command."""
+    may_have_been_sent = task.progress.get("finalizing")
+    task.progress["finalizing"] = True
+    task.save()
+    try:
+        client.call(task, "rescue.finalize_rescue", rescue_password=password_hash, hashed=True)
+    except client.AgentStopped:
+        if not may_have_been_sent:
+            del task.progress["finalizing"]
+            raise
+    task.progress["finalized"] = True
