@@ -17,6 +17,17 @@ STEP_SECONDS = Histogram(
     buckets=(0.1, 1, 5, 15, 60, 300, 900, 3600, 4 * 3600),
     registry=OF_CONDUCTOR,
 )
+# Agents name their own steps, so the names that become labels are limited.
+_MOST_STEP_LABELS = 500
+_step_labels: set[str] = set()
+
+
+def observe_step(flow: str, title: str, seconds: float) -> None:
+    if len(_step_labels) < _MOST_STEP_LABELS:
+        _step_labels.add(title)
+    STEP_SECONDS.labels(flow, title if title in _step_labels else "other").observe(seconds)
+
+
 QUEUE_DEPTH = Gauge("ironic_lite_queue_depth", "Work that waits for a thread.", ["pool"], registry=OF_CONDUCTOR)
 
 _BMC_ERRORS = Counter(

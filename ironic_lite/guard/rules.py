@@ -32,7 +32,7 @@ class _Flag:
 # If a node has several, the first that applies gives the answer.
 _FLAGS = {
     "protected": _Flag(("delete", "rebuild"), errors.Forbidden, "is protected. Unset its protected flag first."),
-    "retired": _Flag(("provide",), errors.Conflict, "is retired, so it cannot become available."),
+    "retired": _Flag(("provide",), errors.Invalid, "is retired, so it cannot become available."),
     "maintenance": _Flag(
         ("deploy", "rebuild", "clean", "service", "rescue", "unrescue"),
         errors.Invalid,

@@ -28,6 +28,7 @@ LOG = logging.getLogger(__name__)
 _PING_WAIT = 3.0
 # For a conductor that has just failed to answer: requests for it must not use up the API's threads.
 _SHORT_PING_WAIT = 1.0
+_IDLE_SECONDS = 60
 # A conductor that shows signs of life may take this long.
 _LONGEST_CALL = 600
 # Calls that wait for silent BMCs may hold half of the threads of an API process, and no more.
@@ -60,11 +61,14 @@ class _BackgroundCall:
         self._wanted = False
         self._answers = 0
         self._suspect_until = 0.0
-        threading.Thread(target=self._serve, name=f"{method} {host}", daemon=True).start()
+        self._has_thread = False
 
     def send(self) -> None:
         with self._changed:
             self._wanted = True
+            if not self._has_thread:
+                self._has_thread = True
+                threading.Thread(target=self._serve, name=f"{self._method} {self._host}", daemon=True).start()
             self._changed.notify_all()
 
     def is_answered(self) -> bool:
@@ -79,7 +83,9 @@ class _BackgroundCall:
     def _serve(self) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._wanted)
+                if not self._changed.wait_for(lambda: self._wanted, _IDLE_SECONDS):
+                    self._has_thread = False
+                    return
                 self._wanted = False
             try:
                 _client(self._host, "1.0", _PING_WAIT).call(None, self._method)
@@ -91,16 +97,10 @@ class _BackgroundCall:
                     self._changed.notify_all()
 
 
-_background_calls: dict[tuple[str, str], _BackgroundCall] = {}
-_background_calls_lock = threading.Lock()
-
-
+@lru_cache(maxsize=1024)
 def _background_call(host: str, method: str) -> _BackgroundCall:
-    with _background_calls_lock:
-        if (host, method) not in _background_calls:
-            transport.transport()
-            _background_calls[host, method] = _BackgroundCall(host, method)
-        return _background_calls[host, method]
+    transport.transport()
+    return _BackgroundCall(host, method)
 
 
 def prepare() -> None:

@@ -27,6 +27,8 @@ upgrade:
     parent's step on such a child. ``abort`` and ``unservice`` in
     ``service failed`` get 409 there. Unset maintenance first.
   - |
+    ``provide`` on a retired node gets 400, as upstream answers, and not 409.
+  - |
     A step that destroys data, such as ``raid.delete_configuration``, gets 403
     on a protected node. Unset ``protected`` first.
   - |

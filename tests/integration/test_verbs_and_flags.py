@@ -35,15 +35,24 @@ REFUSED = {
     **{("maintenance", verb): 400 for verb in ("active", "rebuild", "clean", "service", "rescue", "unrescue")},
     ("protected", "deleted"): 403,
     ("protected", "rebuild"): 403,
-    ("retired", "provide"): 409,
+    ("retired", "provide"): 400,
 }
 EXPECTED = {(state, verb, flag): REFUSED.get((flag, verb), 202) for state, verb, flag in CASES}
 EXPECTED["service failed", "abort", "maintenance"] = 409
+# (state, verb) that upstream refuses with any flag. It lets a hold end in fewer ways, and its fake inspection cannot
+# be aborted.
+ONLY_OURS = {
+    ("clean hold", "clean"),
+    ("deploy hold", "active"),
+    ("deploy hold", "deleted"),
+    ("service hold", "deleted"),
+    ("inspect wait", "abort"),
+}
 
 
 def statuses(api, database):
     """The state and the flag are written to the database: no series of requests reaches every combination."""
-    nodes = each(lambda _: api.create_node(), CASES)
+    nodes = each(lambda _: api.create_node(instance_info={"image_source": "file:///image"}), CASES)
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         for node, (state, _, flag) in zip(nodes, CASES, strict=True):
             changes = "provision_state = ?" + (f", {flag} = 1" if flag else "")
@@ -64,5 +73,6 @@ def test_the_whole_table(tmp_path):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory, Upstream(directory) as upstream:
         found = statuses(upstream.api, Path(directory, "ironic.db"))
-    differences = [f"{case}: {found[case]}, not {EXPECTED[case]}" for case in CASES if found[case] != EXPECTED[case]]
+    expected = {case: 400 if case[:2] in ONLY_OURS else status for case, status in EXPECTED.items()}
+    differences = [f"{case}: {found[case]}, not {expected[case]}" for case in CASES if found[case] != expected[case]]
     print(*differences, f"Upstream differs in {len(differences)} of {len(CASES)} cases.", sep="\n")

@@ -28,7 +28,7 @@ def end_step(node: Node, run: Run) -> None:
     step.status, step.finished_at = StepStatus.SUCCEEDED, time.time()
     seconds = step.finished_at - (step.started_at or step.finished_at)
     node.note("step", f"The {run.flow} step {step.title} is done.", seconds=seconds)
-    db.after_commit(lambda: metrics.STEP_SECONDS.labels(run.flow, step.title).observe(seconds))
+    db.after_commit(lambda: metrics.observe_step(run.flow, step.title, seconds))
     run.state.cursor += 1
     run.forget_progress()
     _show_cursor(node, run)
