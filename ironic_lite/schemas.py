@@ -1,9 +1,9 @@
 """JSON Schema checks whose messages name the place and the rule, and never repeat the value."""
 
-from functools import cached_property
 from typing import Any
 
 from ironic_lite import errors
+from ironic_lite.caching import cached_property
 
 
 class Schema:

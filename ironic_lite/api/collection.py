@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, ClassVar, Generic, TypeVar
 
 import orjson
@@ -14,6 +14,7 @@ from ironic_lite.api.fields import Field, Write
 from ironic_lite.api.rendering import View
 from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Param, Route, parse_params
+from ironic_lite.caching import cached_property
 from ironic_lite.db.columns import Json
 from ironic_lite.objects import Record
 from ironic_lite.objects.nodes import when_unlocked

@@ -1,6 +1,5 @@
 """One API request: its version, query, body and caller."""
 
-from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -9,6 +8,7 @@ from oslo_context.context import RequestContext
 
 from ironic_lite import errors
 from ironic_lite.api import bodies, policy
+from ironic_lite.caching import cached_property
 from ironic_lite.conf import CONF
 from ironic_lite.httpd import gateway, uploads
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import Any, TypeVar
 
 import msgspec
 import sqlalchemy as sa
 
 from ironic_lite import clock, db, errors, guard, notifications, redaction, states
+from ironic_lite.caching import cached_property
 from ironic_lite.conductor.leases import Leases, break_lease
 from ironic_lite.conf import CONF
 from ironic_lite.db.tables.nodes import nodes

@@ -1,10 +1,10 @@
 """Reading whole collections from an API, and what the service says that it accepts."""
 
-from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from ironic_lite import errors
+from ironic_lite.caching import cached_property
 from ironic_lite.client.connection import Connection
 
 Record = dict[str, Any]

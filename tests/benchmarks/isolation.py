@@ -6,9 +6,11 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 from tests.cluster import adopted
-from tests.service import Api, Service
+from tests.service import Api
+from tests.site import Site
 from tests.steps import step
 
 TARGET = 1.0
@@ -56,9 +58,9 @@ CASES = {
 
 def slowest_power_request(case):
     options = {"DEFAULT": {"debug": False}, "fake": {"vendor_delay": 600}}
-    with tempfile.TemporaryDirectory() as directory, Service(directory, **options) as service:
-        healthy, times = service.api.create_node(), []
-        with case(service):
+    with tempfile.TemporaryDirectory() as directory, Site(Path(directory), **options) as site:
+        healthy, times = site.api.create_node("redfish", driver_info=site.fleet.add(bmc="redfish").driver_info), []
+        with case(site.service):
             for target in ("power on", "power off") * 10:
                 began = time.monotonic()
                 assert healthy.power(target)["power_state"] == target

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.cluster import each
 from tests.service import Api, Service, eventually
+from tests.site import Site
 from tests.steps import step
 
 
@@ -33,7 +34,8 @@ def test_a_crowd_on_a_locked_node_leaves_threads_for_the_others(tmp_path):
 def test_silent_bmcs_hold_up_no_healthy_node(tmp_path):
     options = {"redfish": {"read_timeout": 600}, "conductor": {"power_workers": 4, "workers_pool_size": 4}}
     # The kernel accepts the connections, and nobody reads them.
-    with socket.create_server(("127.0.0.1", 0), backlog=256) as silent, Service(tmp_path, **options) as service:
+    with socket.create_server(("127.0.0.1", 0), backlog=256) as silent, Site(tmp_path, **options) as site:
+        service = site.service
         info = {
             "redfish_address": f"http://127.0.0.1:{silent.getsockname()[1]}",
             "redfish_system_id": "/redfish/v1/Systems/1",
@@ -47,7 +49,8 @@ def test_silent_bmcs_hold_up_no_healthy_node(tmp_path):
             service.api.put(f"{node.path}/states/power", {"target": "power on"})
         for node in nodes[40:]:
             node.send("manage")
-        healthy = service.api.create_node()
+        # It shares the driver's code with the silent ones, and so any lock in that code.
+        healthy = service.api.create_node("redfish", driver_info=site.fleet.add(bmc="redfish").driver_info)
         assert healthy.power("power on")["power_state"] == "power on"
         healthy.go("manage", "manageable")
         assert all(node["target_power_state"] for node in nodes[:40])

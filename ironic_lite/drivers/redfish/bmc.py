@@ -5,7 +5,6 @@ sushy's resource classes refuse a whole resource over one missing or odd propert
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -13,6 +12,7 @@ from futurist import periodics
 from oslo_utils import netutils, strutils
 
 from ironic_lite import errors
+from ironic_lite.caching import cached_property
 from ironic_lite.conf import CONF
 from ironic_lite.conf.redfish import AUTH_TYPES
 from ironic_lite.drivers.interfaces import Interface
