@@ -69,6 +69,29 @@ class BMCError(Error):
     status = 502
 
 
+class BMCBusy(BMCError):
+    """A fault that may pass: a passing refusal, a server error or a lost connection.
+
+    The request may have been carried out all the same, so read the state before trying again.
+    """
+
+
+class BMCTimeout(BMCBusy):
+    """The BMC did not answer in time."""
+
+
+class BMCLoginRefused(BMCError):
+    """The BMC does not accept the user name or the password."""
+
+
+class BMCCertificateError(BMCError):
+    """The BMC's TLS certificate could not be verified."""
+
+
+class BMCLicenceMissing(BMCError):
+    """The BMC has the feature, but not the licence that unlocks it."""
+
+
 class AgentError(Error):
     """The agent in a node's ramdisk failed a command."""
 
