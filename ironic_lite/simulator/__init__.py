@@ -2,7 +2,8 @@
 
 from ironic_lite.simulator.fleet import Fleet
 from ironic_lite.simulator.options import Options, Step
+from ironic_lite.simulator.redfish.mishaps import Mishap
 from ironic_lite.simulator.redfish.protocol import Quirk
 from ironic_lite.simulator.server import Server
 
-__all__ = ["Fleet", "Options", "Quirk", "Server", "Step"]
+__all__ = ["Fleet", "Mishap", "Options", "Quirk", "Server", "Step"]

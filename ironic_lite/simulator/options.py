@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from ironic_lite.simulator.redfish.protocol import Quirk
+from ironic_lite.simulator.redfish.protocol import MAKES, Quirk
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,24 @@ class Options:
     username: str = "admin"
     password: str = "password"
     kg: bytes | None = None
-    # Of a Redfish BMC.
+
+    # These are of a Redfish BMC.
     quirks: Collection[Quirk] = ()
+    # A key of MAKES. It sets the manufacturer's name, and adds that make's quirks.
+    make: str | None = None
+    # The share of requests that fail. Some of those are carried out, and only their answer is lost.
+    fault_rate: float = 0
+    # Decides which requests fail. While None, it is the server's name.
+    seed: int | None = None
+    # Seconds before each answer.
+    bmc_delay: float = 0
+    # How long a quirk's passing refusal lasts.
+    busy_seconds: float = 0.2
+    # How long the BMC is away when it restarts.
+    bmc_restart_seconds: float = 0
+    session_limit: int = 16
+    health: str = "OK"
+
     # Seconds in the firmware, after each power-on.
     boot_delay: float = 0
     # An operating system that takes no notice of the power button.
@@ -50,3 +66,6 @@ class Options:
     step_delays: dict[str, float] = field(default_factory=dict)
     # The step starts, then waits until its event is set.
     gates: dict[str, threading.Event] = field(default_factory=dict)
+
+    def has(self, quirk: Quirk) -> bool:
+        return quirk in self.quirks or (self.make is not None and quirk in MAKES[self.make].habits)

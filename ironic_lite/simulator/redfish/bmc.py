@@ -15,7 +15,20 @@ from oslo_utils import netutils
 from ironic_lite import errors
 from ironic_lite.simulator import http
 from ironic_lite.simulator.redfish.firmware import Firmware
-from ironic_lite.simulator.redfish.protocol import ROOT, SYSTEM, Document, Fault, Quirk, Reply, ref
+from ironic_lite.simulator.redfish.manager import Manager
+from ironic_lite.simulator.redfish.media import Media
+from ironic_lite.simulator.redfish.mishaps import Mishap, Mishaps
+from ironic_lite.simulator.redfish.protocol import (
+    MANAGER,
+    ROOT,
+    SYSTEM,
+    Document,
+    Fault,
+    Quirk,
+    Reply,
+    read_upload,
+    ref,
+)
 from ironic_lite.simulator.redfish.storage import Storage
 from ironic_lite.simulator.redfish.system import System
 
@@ -23,7 +36,6 @@ if TYPE_CHECKING:
     from ironic_lite.simulator.server import Server
 
 _SESSIONS = f"{ROOT}/SessionService/Sessions"
-_MOST_SESSIONS = 16
 
 
 class RedfishBMC:
@@ -40,8 +52,11 @@ class RedfishBMC:
         self.overrides: dict[str, Reply] = {}
         # Method, path and If-Match of each request that would change something.
         self.changes: list[tuple[str, str, str | None]] = []
+        self.mishaps = Mishaps(server)
         self.system = System(server)
-        self.firmware = Firmware(server)
+        self.media = Media(server)
+        self.firmware = Firmware(server, self.restart)
+        self.manager = Manager(server, self.restart)
         self.storage = Storage(server, self.firmware)
         self._chance = random.Random(0)
         self._sessions: dict[str, str] = {}
@@ -66,6 +81,12 @@ class RedfishBMC:
     def drop_sessions(self, *, silently: bool = True) -> None:
         self.server.fleet.call(self._sessions.clear)
 
+    def restart(self) -> None:
+        """The BMC goes away for `bmc_restart_seconds`, and comes back without its sessions."""
+        self._sessions.clear()
+        self.manager.note_restart()
+        self.mishaps.start_outage(self.server.options.bmc_restart_seconds, Mishap.DROPPED)
+
     def close(self) -> None:
         self._serving.cancel()
 
@@ -87,16 +108,26 @@ class RedfishBMC:
 
     async def _answer(self, method: str, target: str, headers: dict[str, str], body: bytes) -> http.Answer:
         path = target.partition("?")[0].rstrip("/")
-        try:
-            reply = self.overrides.get(path) or self._handle(method, path, headers, _parse(body)) or Reply()
-        except Fault as fault:
-            reply = fault.reply
+        if self.server.options.bmc_delay:
+            await asyncio.sleep(self.server.options.bmc_delay)
+        mishap, reply = self.mishaps.draw(method, path), Reply()
+        if mishap is None or mishap.is_carried_out:
+            try:
+                reply = self.overrides.get(path) or self._handle(method, path, headers, body) or Reply()
+            except Fault as fault:
+                reply = fault.reply
+            if method != "GET" and reply.status < 300 and not path.startswith(_SESSIONS):
+                self.mishaps.note_change(f"{method} {path} {_subject(headers, body)}", is_answered=mishap is None)
+        if mishap:
+            reply = mishap.reply()
         return reply.status, reply.headers, b"" if reply.document is None else json.dumps(reply.document).encode()
 
-    def _handle(self, method: str, path: str, headers: dict[str, str], body: Document) -> Reply | None:
-        has_sessions = Quirk.NO_SESSIONS not in self.server.options.quirks
+    def _handle(self, method: str, path: str, headers: dict[str, str], content: bytes) -> Reply | None:
+        body = _content(headers, content)
+        has_sessions = not self.server.options.has(Quirk.NO_SESSIONS)
         if (method, path) == ("GET", ROOT):
-            root = {name: ref(f"{ROOT}/{name}") for name in ("Systems", "Registries", "UpdateService")}
+            root = {name: ref(f"{ROOT}/{name}") for name in ("Systems", "Chassis", "Registries", "UpdateService")}
+            root |= {} if self.server.options.has(Quirk.NO_TASK_LIST) else {"Tasks": ref(f"{ROOT}/TaskService")}
             links = {"Sessions": ref(_SESSIONS)} if has_sessions else {}
             return Reply(200, {"Id": "RootService", "RedfishVersion": "1.15.0", "Links": links, **root})
         if (method, path) == ("POST", _SESSIONS) and has_sessions:
@@ -105,11 +136,12 @@ class RedfishBMC:
         if method == "DELETE" and path in self._sessions:
             del self._sessions[path]
             return None
-        documents = self.system.documents(self.firmware.versions) | self.firmware.documents() | self.storage.documents()
+        documents = self.documents()
         if method == "GET" and path in documents:
             document = {"@odata.id": path, "Id": path.rpartition("/")[2], "Name": path.rpartition("/")[2]}
             return Reply(200, document | documents[path], {"ETag": self._etags(documents[path])[0]})
-        handler = (self.system.handlers() | self.firmware.handlers() | self.storage.handlers()).get((method, path))
+        parts = (self.system, self.media, self.manager, self.firmware, self.storage)
+        handler = {key: each for part in parts for key, each in part.handlers().items()}.get((method, path))
         if handler is None:
             raise Fault(405 if path in documents else 404, "ResourceMissingAtURI", f"Nothing takes {method} here.")
         self.changes.append((method, path, headers.get("if-match")))
@@ -117,14 +149,23 @@ class RedfishBMC:
             raise Fault(412, "PreconditionFailed", "The ETag does not match.")
         return handler(body)
 
+    def documents(self) -> dict[str, Document]:
+        versions = self.firmware.versions
+        found = self.system.documents(versions) | self.manager.documents(versions["bmc"])
+        found |= self.media.documents() | self.firmware.documents() | self.storage.documents()
+        found[SYSTEM if self.server.options.has(Quirk.MEDIA_UNDER_SYSTEM) else MANAGER]["VirtualMedia"] = ref(
+            self.media.path
+        )
+        return found
+
     def _etags(self, document: Document) -> tuple[str, str | None]:
         """The one that is given out, and the one that must come back."""
-        strong, quirks = f'"{zlib.crc32(json.dumps(document).encode()):x}"', self.server.options.quirks
-        if Quirk.EMPTY_ETAG in quirks:
+        strong, has = f'"{zlib.crc32(json.dumps(document).encode()):x}"', self.server.options.has
+        if has(Quirk.EMPTY_ETAG):
             return "", None
-        if Quirk.USELESS_ETAG in quirks:
+        if has(Quirk.USELESS_ETAG):
             return f"W/{strong}", None
-        return f"W/{strong}" if Quirk.WEAK_ETAG in quirks else strong, strong
+        return f"W/{strong}" if has(Quirk.WEAK_ETAG) else strong, strong
 
     def _log_in(self, body: Document) -> Reply:
         options = self.server.options
@@ -133,7 +174,7 @@ class RedfishBMC:
             raise Fault(401, "NoValidSession", "The session service is starting.")
         if (body.get("UserName"), body.get("Password")) != (options.username, options.password):
             raise Fault(401, "NoValidSession", "The login is wrong.")
-        if len(self._sessions) >= _MOST_SESSIONS:
+        if len(self._sessions) >= options.session_limit:
             raise Fault(503, "SessionLimitExceeded", "There are too many sessions.")
         self.logins += 1
         path, token = f"{_SESSIONS}/{self.logins}", secrets.token_hex(16)
@@ -147,6 +188,16 @@ class RedfishBMC:
             and headers.get("authorization") != f"Basic {basic}"
         ):
             raise Fault(401, "NoValidSession", "There is no valid session.")
+
+
+def _subject(headers: dict[str, str], body: bytes) -> Document:
+    """What a request is about. The URL of one image differs from one request to the next."""
+    content = _content(headers, body)
+    return content | {key: str(content[key]).rpartition("/")[2] for key in ("ImageURI", "Image") if key in content}
+
+
+def _content(headers: dict[str, str], body: bytes) -> Document:
+    return read_upload(headers.get("content-type", ""), body) or _parse(body)
 
 
 def _parse(body: bytes) -> Document:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ironic_lite.simulator import http
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ironic_lite.simulator.server import Server
 
 _BIOS, _UPDATES = f"{SYSTEM}/Bios", f"{ROOT}/UpdateService"
+_TASKS = f"{ROOT}/TaskService/Tasks"
 _DEFAULTS = {"Hyperthreading": "Enabled", "BootDelay": 5, "QuietBoot": True, "AdminPassword": None}
 _SWITCH = ("Enabled", "Disabled")
 _REGISTRY = [
@@ -41,7 +43,7 @@ def build_firmware(component: str, version: str) -> bytes:
 class Firmware:
     """An update waits at the server's gate "flash". The BMC's own shows at once, the others at the next boot."""
 
-    def __init__(self, server: "Server") -> None:
+    def __init__(self, server: "Server", restart_bmc: Callable[[], None]) -> None:
         self.server = server
         self.versions = {"bios": "1.0", "bmc": "1.0", "nic:1": "1.0"}
         self.settings: dict[str, Any] = dict(_DEFAULTS)
@@ -50,12 +52,17 @@ class Firmware:
         self._staged: dict[str, str] = {}
         self._tasks: dict[str, Document] = {}
         self._numbers = itertools.count(1)
-        self._flashing: asyncio.Task[None] | None = None
+        self._restart_bmc = restart_bmc
+        self._flashing: set[asyncio.Task[None]] = set()
+        self._scheduled: list[Document] = []
+        # The most updates that have run at one time.
+        self.most_at_once = 0
         server.after_post.append(self._apply)
 
     def documents(self) -> dict[str, Document]:
         registry = {"Id": "BiosAttributes", "Location": [{"Language": "en", "Uri": f"{_BIOS}/Registry"}]}
-        forgets = Quirk.FORGETS_TASKS in self.server.options.quirks
+        forgets = self.server.options.has(Quirk.FORGETS_TASKS)
+        tasks = [task for task in self._tasks.values() if not (forgets and task["TaskState"] == "Completed")]
         return {
             _BIOS: {
                 "AttributeRegistry": "BiosAttributes.1.0.0",
@@ -65,21 +72,32 @@ class Firmware:
             },
             f"{_BIOS}/Settings": {"Attributes": self._pending | {"AdminPassword": None}},
             f"{_BIOS}/Registry": {"RegistryEntries": {"Attributes": _REGISTRY}},
-            _UPDATES: {"Actions": actions(_UPDATES, "UpdateService.SimpleUpdate")},
+            _UPDATES: self._update_service(),
             **collection(f"{ROOT}/Registries", [registry]),
-            **{path: task for path, task in self._tasks.items() if not (forgets and task["TaskState"] == "Completed")},
+            f"{ROOT}/TaskService": {"Tasks": ref(_TASKS)},
+            **collection(_TASKS, tasks),
         }
 
+    def _update_service(self) -> Document:
+        if self.server.options.has(Quirk.MULTIPART_ONLY):
+            return {"MultipartHttpPushUri": f"{_UPDATES}/form", "MaxImageSizeBytes": 2**16}
+        if self.server.options.has(Quirk.PUSH_ONLY):
+            return {"HttpPushUri": f"{_UPDATES}/push"}
+        return {"Actions": actions(_UPDATES, "UpdateService.SimpleUpdate")}
+
     def handlers(self) -> Handlers:
+        service = self._update_service()
+        upload = service.get("MultipartHttpPushUri") or service.get("HttpPushUri")
         return {
             ("PATCH", f"{_BIOS}/Settings"): lambda body: self._set(body.get("Attributes", {})),
             ("POST", f"{_BIOS}/Actions/Bios.ResetBios"): lambda _: self._set(_DEFAULTS),
-            ("POST", f"{_UPDATES}/Actions/UpdateService.SimpleUpdate"): self._update,
+            ("POST", upload or f"{_UPDATES}/Actions/UpdateService.SimpleUpdate"): self._update,
         }
 
-    def start_task(self, state: str) -> tuple[Document, Reply]:
-        path = f"{ROOT}/TaskService/Tasks/{next(self._numbers)}"
-        task = self._tasks[path] = ref(path) | {"TaskState": state, "Messages": []}
+    def start_task(self, state: str, name: str) -> tuple[Document, Reply]:
+        number = next(self._numbers)
+        path = f"{_TASKS}/{number}"
+        task = self._tasks[path] = ref(path) | {"Id": str(number), "Name": name, "TaskState": state, "Messages": []}
         return task, Reply(202, task, {"Location": path})
 
     def _set(self, attributes: Document) -> None:
@@ -87,7 +105,7 @@ class Firmware:
             if name not in _DEFAULTS or (name != "AdminPassword" and type(value) is not type(_DEFAULTS[name])):
                 raise Fault(400, "PropertyValueTypeError", f"{name} is unknown or of another type.", name)
         self._pending |= attributes
-        if Quirk.BIOS_AT_ONCE in self.server.options.quirks:
+        if self.server.options.has(Quirk.BIOS_AT_ONCE):
             self._apply_settings()
 
     def _apply_settings(self) -> None:
@@ -101,21 +119,32 @@ class Firmware:
         if self._pending:
             self._apply_settings()
         self.versions, self._staged = self.versions | self._staged, {}
+        while self._scheduled:
+            self._scheduled.pop().update(TaskState="Completed", Messages=[])
 
     def _update(self, body: Document) -> Reply:
-        if self._flashing and not self._flashing.done():
+        options = self.server.options
+        if options.has(Quirk.MULTIPART_ONLY) != ("UpdateParameters" in body):
+            raise Fault(415, "GeneralError", "The update is not in the form that this resource takes.")
+        if self._flashing and not options.has(Quirk.PARALLEL_UPDATES):
             raise Fault(409, "ResourceInUse", "Another update is running.")
-        task, reply = self.start_task("Running")
-        self._flashing = asyncio.create_task(self._flash(str(body.get("ImageURI")), task))
+        task, reply = self.start_task("Running", "Firmware update")
+        flashing = asyncio.create_task(self._flash(body, task))
+        self._flashing.add(flashing)
+        flashing.add_done_callback(self._flashing.discard)
+        self.most_at_once = max(self.most_at_once, len(self._flashing))
         return reply
 
-    async def _flash(self, url: str, task: Document) -> None:
-        server = self.server
+    async def _fetch(self, url: str) -> bytes:
         try:
-            words = (await http.request(url, lambda: http.trust(server.fleet.ca_file))).body.decode("latin-1").split()
+            return (await http.request(url, lambda: http.trust(self.server.fleet.ca_file))).body
         except http.Unreachable:
-            words = []
-        match words:
+            return b""
+
+    async def _flash(self, body: Document, task: Document) -> None:
+        server = self.server
+        image = body.get("UpdateFile") or await self._fetch(str(body.get("ImageURI")))
+        match image.decode("latin-1").split():
             case ["simulated-firmware", component, version] if component in self.versions:
                 server.record(f"flash {component}")
             case _:
@@ -127,7 +156,13 @@ class Firmware:
         task["TaskState"] = "Completed"
         if component == "bmc":
             self.versions[component] = version
-            server.bmc.drop_sessions()
-        else:
-            self._staged[component] = version
+            if server.options.bmc_restart_seconds:
+                self._tasks.clear()
+            self._restart_bmc()
+            return
+        self._staged[component] = version
+        if server.options.has(Quirk.FLASHES_IN_POST):
+            task |= {"TaskState": "Running", "Messages": [{"MessageId": "IDRAC.2.9.JCP001"}]}
+            self._scheduled.append(task)
+        elif not server.options.has(Quirk.STAGES_SILENTLY):
             task["Messages"] = [{"MessageId": "Base.1.8.ResetRequired"}]
