@@ -8,7 +8,7 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
     "DEFAULT": [
         cfg.ListOpt(
             "enabled_hardware_types",
-            default=["ipmi", "redfish", "fake-hardware", "manual-management"],
+            default=["ipmi", "redfish", "idrac", "fake-hardware", "manual-management"],
             help="Hardware types that this conductor serves.",
         ),
         cfg.ListOpt("enabled_drivers", default=[], help="Classic drivers that this conductor serves."),

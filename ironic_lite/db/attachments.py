@@ -32,6 +32,11 @@ def get(node_uuid: str, kind: str) -> Any:
     return orjson.loads("".join(found[part] for part in sorted(found)))
 
 
+def holders(kind: str) -> list[str]:
+    """The UUIDs of the nodes that have one."""
+    return [row.node_uuid for row in query(sa.select(attachments.c.node_uuid).where(attachments.c.kind == kind))]
+
+
 def put(node_uuid: str, kind: str, content: Any) -> None:
     """None removes it."""
     encoded = orjson.dumps(content)

@@ -42,6 +42,15 @@ class PowerInterface(Interface, abc.ABC):
         """Send POWER_ON, POWER_OFF, SOFT_POWER_OFF or REBOOT (a reset). The caller waits for the effect."""
 
 
+@dataclass(frozen=True)
+class Identity:
+    """What a server says that it is. None stands for what it does not say."""
+
+    make: str | None
+    model: str | None
+    serial_number: str | None
+
+
 class ManagementInterface(Interface, abc.ABC):
     kind = "management"
 
@@ -69,6 +78,13 @@ class ManagementInterface(Interface, abc.ABC):
 
     def inject_nmi(self, task: Task) -> None:
         self.unsupported(task, "inject an NMI")
+
+    def get_health(self, task: Task) -> str | None:
+        """One of "OK", "Warning" and "Critical", or None if the BMC does not say."""
+        self.unsupported(task, "read the health")
+
+    def get_identity(self, task: Task) -> Identity:
+        self.unsupported(task, "read the make, model and serial number")
 
     def get_sensors_data(self, task: Task) -> dict[str, dict[str, Any]]:
         """By sensor type, then by sensor name, what the BMC reports."""

@@ -25,7 +25,6 @@ STOP = threading.Event()
 _QUIET_LIBRARIES = (
     "alembic=WARN",
     "futurist=WARN",
-    "sushy=WARN",
     "oslo_policy=WARN",
     "stevedore=CRITICAL",
     "_granian=WARN",

@@ -201,6 +201,8 @@ def test_a_wrong_password_and_a_closed_port_are_named(site):
         ("redfish_system_id", "http://127.0.0.1/redfish/v1/Systems/1"),
         ("redfish_verify_ca", "/etc/hostname"),
         ("redfish_auth_type", "digest"),
+        ("redfish_tls_minimum_version", "2.0"),
+        ("redfish_tls_ciphers", "NO-SUCH-CIPHER"),
     ],
 )
 def test_validation_names_a_wrong_key(site, key, value):

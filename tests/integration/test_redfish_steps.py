@@ -1,15 +1,18 @@
 """BIOS, firmware and RAID steps against simulated Redfish BMCs."""
 
 import time
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ironic_lite import errors
+from ironic_lite.drivers.redfish import progress
 from ironic_lite.drivers.redfish.raid_layout import Controller, Drive, place
-from ironic_lite.simulator import Quirk
+from ironic_lite.simulator import Mishap, Quirk
 from ironic_lite.simulator.redfish.firmware import build_firmware
+from ironic_lite.simulator.redfish.protocol import ROOT, Reply
 from tests.integration.test_redfish import enrol
 from tests.service import eventually
 from tests.site import Site
@@ -28,12 +31,18 @@ def bios(**wanted):
 
 def flash(site, *updates):
     images = []
-    for component, version in updates:
-        published = site.publish(f"{component.replace(':', '')}-{version}.bin", build_firmware(component, version))
+    for component, version, *label in updates:
+        published = site.publish(
+            f"{component.replace(':', '')}-{[*label, version][0]}.bin", build_firmware(component, version)
+        )
         images.append(
             {"component": component, "url": published["image_source"], "checksum": published["image_checksum"]}
         )
     return step("firmware.update", settings=images)
+
+
+def flashes(server):
+    return [event.removeprefix("flash ") for event in server.events if event.startswith("flash ")]
 
 
 def managed(site, **options):
@@ -85,12 +94,30 @@ def test_a_bmc_that_needs_no_reboot_gets_none(site):
 
 @pytest.mark.parametrize(
     ("wanted", "message"),
-    [({"Turbo": "On"}, "no setting named Turbo"), ({"Hyperthreading": "Maybe"}, "Hyperthreading has no such value")],
+    [
+        ({"Turbo": "On"}, "no setting named Turbo"),
+        ({"Hyperthreading": "Maybe"}, "one of"),
+        ({"BootDelay": 61}, "0 to 60"),
+    ],
 )
-def test_a_setting_that_is_not_taken_fails_the_step(site, wanted, message):
+def test_a_setting_that_the_registry_forbids_is_not_sent(site, wanted, message):
     server, node = managed(site)
     assert message in clean(node, bios(**wanted), state="clean failed")["last_error"]
+    assert server.bmc.changes == []
+
+
+def test_a_setting_that_the_boot_does_not_take_fails_the_step(site):
+    server, node = managed(site)
+    server.bmc.overrides[f"{ROOT}/Registries"] = Reply(404)
+    failed = clean(node, bios(Hyperthreading="Maybe"), state="clean failed")
+    assert "Hyperthreading has no such value" in failed["last_error"]
     assert not server.power
+
+
+def test_a_bios_reset_is_not_judged_by_the_progress_of_the_boot_before(site):
+    server, node = managed(site, quirks={Quirk.STALE_BOOT_PROGRESS}, boot_delay=0.6, busy_seconds=0.5)
+    clean(node, step("bios.factory_reset"))
+    assert "firmware setup" in server.events
 
 
 def test_a_deploy_step_changes_the_bios_under_a_running_agent(site):
@@ -158,11 +185,111 @@ def test_an_update_outlasts_the_time_out_a_silent_bmc_and_a_restart(hasty_site):
     assert (firmware(node)["bios"]["current_version"], server.events.count("flash bios")) == ("2.0", 1)
 
 
-def test_an_update_that_changes_no_version_fails(hasty_site):
-    server, node = managed(hasty_site)
+def test_an_update_whose_task_and_effect_both_vanish_fails(hasty_site):
+    server, node = managed(hasty_site, quirks={Quirk.FORGETS_TASKS})
     failed = clean(node, flash(hasty_site, ("bios", "1.0")), state="clean failed")
     assert "no other version than 1.0" in failed["last_error"]
     assert not server.power
+
+
+def test_the_installed_version_can_be_flashed_again(site):
+    server, node = managed(site)
+    clean(node, flash(site, ("bios", "1.0"), ("bmc", "1.0"), ("nic:1", "1.0")))
+    assert flashes(server) == ["bios", "bmc", "nic:1"]
+    assert {entry["last_version_flashed"] for entry in firmware(node).values()} == {"1.0"}
+
+
+@pytest.mark.parametrize("quirk", [Quirk.MULTIPART_ONLY, Quirk.PUSH_ONLY])
+def test_firmware_is_uploaded_through_a_restart_of_the_bmc(site, quirk):
+    server, node = managed(site, quirks={quirk}, bmc_restart_seconds=0.3)
+    clean(node, flash(site, ("bmc", "2.0"), ("bios", "2.0")))
+    assert (server.bmc.firmware.versions["bios"], flashes(server)) == ("2.0", ["bmc", "bios"])
+
+
+def test_nothing_is_flashed_if_any_image_cannot_reach_the_bmc(site):
+    server, node = managed(site, quirks={Quirk.MULTIPART_ONLY})
+    failed = clean(node, flash(site, ("bmc", "2.0"), ("bios", "9" * 2**16, "large")), state="clean failed")
+    assert "uploads of up to 65536 bytes" in failed["last_error"]
+    assert server.bmc.changes == []
+
+
+def test_a_second_node_on_a_bmc_waits_for_the_first_ones_update(site):
+    server, first = managed(site, quirks={Quirk.PARALLEL_UPDATES, Quirk.NO_TASK_LIST})
+    second = site.api.create_node("redfish", driver_info=server.driver_info)
+    second.go("manage", "manageable")
+    gate = server.gate("flash")
+    first.send("clean", clean_steps=[flash(site, ("bmc", "2.0"))])
+    eventually(lambda: flashes(server))
+    second.send("clean", clean_steps=[flash(site, ("bmc", "3.0"))])
+    second.reaches("clean wait")
+    gate.set()
+    for node in (first, second):
+        node.reaches("manageable")
+    assert (server.bmc.firmware.most_at_once, server.bmc.firmware.versions["bmc"]) == (1, "3.0")
+
+
+def test_an_update_waits_for_one_that_somebody_else_has_started(site):
+    server, node = managed(site, quirks={Quirk.PARALLEL_UPDATES})
+    task, _ = server.bmc.firmware.start_task("Running", "Firmware update")
+    node.send("clean", clean_steps=[flash(site, ("bmc", "2.0"))])
+    node.reaches("clean wait")
+    assert server.bmc.changes == []
+    task["TaskState"] = "Completed"
+    node.reaches("manageable")
+    assert flashes(server) == ["bmc"]
+
+
+@pytest.mark.parametrize("mishap", [Mishap.ANSWER_LOST, Mishap.DROPPED, Mishap.UNAVAILABLE])
+def test_a_change_whose_request_fails_is_carried_out_once(hasty_site, mishap):
+    server, node = managed(hasty_site)
+    for method, path in (("POST", "SimpleUpdate"), ("PATCH", "Bios/Settings"), ("POST", "Volumes")):
+        server.bmc.mishaps.plan(method, path, mishap)
+    volume = step("raid.apply_configuration", raid_config={"logical_disks": [{"raid_level": "0", "size_gb": 1}]})
+    clean(node, flash(hasty_site, ("bios", "2.0")), bios(BootDelay=1), volume)
+    assert (server.bmc.mishaps.happened, server.bmc.mishaps.repeated) == ([mishap] * 3, [])
+    assert (flashes(server), server.bmc.firmware.settings["BootDelay"]) == (["bios"], 1)
+    assert len(server.bmc.storage.volumes) == 1
+
+
+def test_a_step_that_the_first_release_began_is_read_whole():
+    change = {"before": "1.0", "sent": True, "first_try": 5.0, "task": "/t/1", "state": "Completed", "on_reset": True}
+    change |= {"ended": 6.0, "was_off": False, "shutdown_by": 600.0}
+    volume = {"collection": "/v", "type": "RAID1", "bytes": None, "drives": ["/d"], "follows": False, "asked": {}}
+    plan = {"delete": [{"collection": "/v", "path": "/v/1"}], "create": [volume]}
+    task = SimpleNamespace(progress={"active_at": 5.0, "made": 1, "change": change, "plan": plan})
+    state = progress.load(task)
+    assert (state.made, state.checked, state.plan.create[0].raid_type) == (1, True, "RAID1")
+    assert (state.change.accepted, state.change.sent_at, state.change.before) == (True, 5.0, "1.0")
+    assert (state.change.task_state, state.change.reboot.shutdown) == ("succeeded", {"shutdown_by": 600.0})
+    progress.store(task, state)
+    assert progress.load(task) == state
+
+
+def test_an_idrac_is_restarted_and_its_job_queue_cleared(site):
+    server = site.fleet.add(bmc="redfish", make="dell", bmc_restart_seconds=0.3)
+    node = site.api.create_node("idrac", driver_info=server.driver_info, boot_interface="idrac-redfish-virtual-media")
+    shown = node.go("manage", "manageable")
+    kinds = ("bios", "inspect", "management", "power", "raid", "vendor")
+    assert {shown[f"{kind}_interface"] for kind in kinds} == {"idrac-redfish"}
+    node.go("inspect", "manageable")
+    assert site.api.get(f"{node.path}/inventory")["inventory"]["system_vendor"]["serial_number"].startswith("TAG")
+    clean(node, step("management.known_good_state"))
+    assert (server.events, server.bmc.manager.jobs) == (["restart bmc", "clear jobs"], [])
+    server.cdrom = site.origin.url("kernel")
+    site.api.post(f"{node.path}/vendor_passthru?method=eject_vmedia", {"boot_device": "cdrom"})
+    assert server.cdrom is None
+
+
+def test_raid_uses_only_a_controller_that_has_the_level(site):
+    server, node = managed(site, make="dell", busy_seconds=0)
+
+    def apply(level):
+        config = {"logical_disks": [{"raid_level": level, "size_gb": 1}]}
+        return step("raid.apply_configuration", raid_config=config, delete_existing=True)
+
+    assert clean(node, apply("0"))["raid_config"]["logical_disks"][0]["controller"] == "RAID"
+    assert "can build RAID 6" in clean(node, apply("6"), state="clean failed")["last_error"]
+    assert len(server.bmc.storage.volumes) == 1
 
 
 @pytest.mark.parametrize("quirks", [set(), {Quirk.RAID_ON_RESET}], ids=["at once", "on reset"])
@@ -214,8 +341,8 @@ def test_a_layout_never_overfills_a_drive_or_shares_one_unasked(disks, sizes):
         return
     assert len(volumes) == len(disks)
     for drive, size in zip(drives, sizes, strict=True):
-        users = [volume for volume in volumes if drive.path in volume["drives"]]
-        assert len(users) < 2 or all(volume["asked"]["share_physical_disks"] for volume in users)
-        assert all(volume["asked"].get("disk_type", drive.disk_type) == drive.disk_type for volume in users)
-        shares = [(each["bytes"] or 0) / (len(each["drives"]) - (each["type"] != "RAID0")) for each in users]
+        users = [volume for volume in volumes if drive.path in volume.drives]
+        assert len(users) < 2 or all(volume.asked["share_physical_disks"] for volume in users)
+        assert all(volume.asked.get("disk_type", drive.disk_type) == drive.disk_type for volume in users)
+        shares = [(each.size or 0) / (len(each.drives) - (each.raid_type != "RAID0")) for each in users]
         assert sum(shares) <= size * GIB

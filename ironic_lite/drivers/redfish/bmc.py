@@ -1,11 +1,9 @@
-"""A node's BMC: its login from driver_info, and its resources as plain JSON.
-
-sushy's resource classes refuse a whole resource over one missing or odd property, so they are not used for reading.
-"""
+"""A node's BMC: its login from driver_info, and the base of the Redfish interfaces."""
 
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, TypeVar
+import ssl
+from collections.abc import Mapping
+from typing import ClassVar
 from urllib.parse import quote, urlsplit
 
 from futurist import periodics
@@ -14,21 +12,19 @@ from oslo_utils import netutils, strutils
 from ironic_lite import errors
 from ironic_lite.caching import cached_property
 from ironic_lite.conf import CONF
-from ironic_lite.conf.redfish import AUTH_TYPES
+from ironic_lite.conf.redfish import AUTH_TYPES, TLS_VERSIONS
 from ironic_lite.drivers.interfaces import Interface
 from ironic_lite.drivers.parameters import DriverInfo
-from ironic_lite.drivers.redfish import session
-from ironic_lite.drivers.redfish.session import dig, link
+from ironic_lite.drivers.redfish import session, transport, vendors
+from ironic_lite.drivers.redfish.client import Client
+from ironic_lite.drivers.redfish.documents import ROOT, Reply
+from ironic_lite.drivers.redfish.vendors.base import Vendor
 from ironic_lite.drivers.task import Task
 from ironic_lite.images.source import local_path
 from ironic_lite.objects import Node
 
-T = TypeVar("T")
-Document = dict[str, Any]
-
 # Longer than the gap between two power checks, so that those share a session.
 _IDLE_SECONDS = 300
-_MOST_PAGES = 100
 _SYSTEM = re.compile(r"(?:/redfish/v1/Systems/)?(\w[\w.:~-]*)/?", re.ASCII)
 _HOST = re.compile(r"\w[\w.-]*", re.ASCII)
 
@@ -39,7 +35,7 @@ def login_of(node: Node) -> session.Login:
         _origin(info),
         info.text("redfish_username", ""),
         info.text("redfish_password", ""),
-        _verify(node),
+        transport.TLS(_verify(node), _tls_minimum_version(node), _tls_ciphers(info)),
         info.choice("redfish_auth_type", AUTH_TYPES, CONF.redfish.auth_type),
     )
 
@@ -76,103 +72,50 @@ def _verify(node: Node) -> bool | str:
         raise DriverInfo(node).invalid("redfish_verify_ca", expected) from None
 
 
+def _tls_minimum_version(node: Node) -> str | None:
+    # The CLI sends 1.2 as a number.
+    version = str(node.driver_info.get("redfish_tls_minimum_version") or CONF.redfish.tls_minimum_version or "")
+    if version and version not in TLS_VERSIONS:
+        raise DriverInfo(node).invalid("redfish_tls_minimum_version", f"one of {', '.join(TLS_VERSIONS)}")
+    return version or None
+
+
+def _tls_ciphers(info: DriverInfo) -> str | None:
+    if not (ciphers := info.text("redfish_tls_ciphers", "")):
+        return CONF.redfish.tls_ciphers or None
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).set_ciphers(ciphers)
+    except (ssl.SSLError, ValueError):
+        raise info.invalid("redfish_tls_ciphers", "an OpenSSL cipher list that selects a cipher") from None
+    return ciphers
+
+
 def _system_path(node: Node) -> str | None:
     info = DriverInfo(node)
     if not (given := info.text("redfish_system_id", "").strip()):
         return None
     if not (match := _SYSTEM.fullmatch(f"/{given}" if given.startswith("redfish/") else given)):
         raise info.invalid("redfish_system_id", "a system's path, such as /redfish/v1/Systems/1")
-    return f"{session.ROOT}Systems/{match[1]}"
+    return f"{ROOT}Systems/{match[1]}"
 
 
-class BMC:
-    """For the length of one call: `system` is read once."""
+class BMC(Client):
+    """It asks for a change only while the node's lease holds."""
 
     def __init__(self, task: Task) -> None:
+        super().__init__(login_of(task.node), _system_path(task.node))
         self.task = task
-        self.login = login_of(task.node)
+        self.name = f"The BMC of node {task.node.label}"
 
-    def run(self, request: Callable[[Any], T]) -> T:
-        """Make a change with sushy's connector."""
-
-        def leased(connector: Any) -> T:
-            self.task.check_lease()
-            return request(connector)
-
-        with session.using(self.login) as shared:
-            return shared.run(leased)
-
-    def read(self, path: str) -> Any:
-        with session.using(self.login) as shared:
-            return shared.run(lambda connector: connector.get(path, timeout=CONF.redfish.read_timeout))
-
-    def get(self, path: str) -> Document:
-        reply = self.read(path)
-        if not (document := session.document_of(reply)):
-            raise session.Refused(f"The BMC at {self.login.origin} answered GET {path} with no Redfish resource.", 502)
-        return document | {"@odata.id": path, "@odata.etag": reply.headers.get("ETag") or document.get("@odata.etag")}
-
-    def patch(self, resource: Document, changes: Document) -> Any:
-        return self.run(lambda connector: connector.patch(link(resource), changes, etag=resource["@odata.etag"]))
-
-    def post(self, path: str, body: Document) -> Any:
-        return self.run(lambda connector: connector.post(path, body))
-
-    def delete(self, path: str) -> Any:
-        return self.run(lambda connector: connector.delete(path))
-
-    def act(self, resource: Document, action: str, **arguments: Any) -> Any:
-        return self.post(dig(resource, "Actions", f"#{action}", "target") or self.lacks(action), arguments)
-
-    def lacks(self, feature: str) -> Any:
-        raise errors.Unsupported(f"The BMC of node {self.task.node.label} does not offer {feature}.")
-
-    def follow(self, document: Document, *keys: str) -> Document:
-        """The resource that is linked under these keys; with none, `document` as it is now."""
-        return self.get(link(document, *keys) or self.lacks(keys[-1]))
-
-    def paths(self, document: Document, *keys: str) -> Iterator[str]:
-        """Of the members under these keys: in a list of links, or in a linked collection. None there is no error."""
-        found = dig(document, *keys)
-        if isinstance(found, list):
-            yield from filter(None, map(link, found))
-        following = link(found)
-        for _ in range(_MOST_PAGES):
-            if not following:
-                return
-            page = self.get(following)
-            yield from filter(None, map(link, page.get("Members") or ()))
-            following = page.get("Members@odata.nextLink")
-
-    def members(self, document: Document, *keys: str) -> Iterator[Document]:
-        return map(self.get, self.paths(document, *keys))
+    def send(
+        self, method: str, path: str, body: transport.Body = None, headers: Mapping[str, str] | None = None
+    ) -> Reply:
+        self.task.check_lease()
+        return super().send(method, path, body, headers)
 
     @cached_property
-    def root(self) -> Document:
-        return self.get(session.ROOT)
-
-    @cached_property
-    def system(self) -> Document:
-        if path := _system_path(self.task.node):
-            return self.get(path)
-        with session.using(self.login) as shared:
-            if not shared.only_system:
-                found = list(self.paths(self.root, "Systems"))
-                if len(found) != 1:
-                    choice = f"set, since the BMC has {len(found)} systems: {', '.join(found[:10])}"
-                    raise DriverInfo(self.task.node).invalid("redfish_system_id", choice)
-                shared.only_system = found[0]
-            return self.get(shared.only_system)
-
-    def managers(self) -> Iterator[Document]:
-        return self.members(self.system, "Links", "ManagedBy")
-
-    def chassis(self) -> Iterator[Document]:
-        return self.members(self.system, "Links", "Chassis")
-
-
-def is_present(resource: Document) -> bool:
-    return bool(dig(resource, "Status", "State") != "Absent")
+    def vendor(self) -> Vendor:
+        return vendors.detect(self)
 
 
 class Redfish(Interface):
@@ -185,6 +128,8 @@ class Redfish(Interface):
         "redfish_password": "That user's password. Optional.",
         "redfish_verify_ca": "True, which is the default; false; or the path of a CA file. Optional.",
         "redfish_auth_type": "auto, session or basic. Optional.",
+        "redfish_tls_minimum_version": "The oldest TLS version to accept: 1.1, 1.2 or 1.3. Optional.",
+        "redfish_tls_ciphers": "The TLS ciphers to offer, as an OpenSSL cipher list. Optional.",
     }
 
     def validate(self, task: Task) -> None:

@@ -3,6 +3,7 @@ from ironic_lite.drivers.agent.inspect import AgentInspect
 from ironic_lite.drivers.agent.raid import AgentRAID
 from ironic_lite.drivers.boot.ipxe import IpxeBoot, PxeBoot
 from ironic_lite.drivers.hardware import GenericHardwareType, Supported
+from ironic_lite.drivers.redfish import idrac
 from ironic_lite.drivers.redfish.bios import RedfishBIOS
 from ironic_lite.drivers.redfish.boot import VirtualMediaBoot
 from ironic_lite.drivers.redfish.firmware import RedfishFirmware
@@ -22,3 +23,15 @@ class RedfishHardware(GenericHardwareType):
     supported_management_interfaces: Supported = [RedfishManagement, noop.NoopManagement]
     supported_power_interfaces: Supported = [RedfishPower]
     supported_raid_interfaces: Supported = [RedfishRAID, AgentRAID, noop.NoRAID]
+
+
+class IdracHardware(RedfishHardware):
+    """Dell PowerEdge servers."""
+
+    supported_bios_interfaces: Supported = [idrac.IdracBIOS, RedfishBIOS, noop.NoBIOS]
+    supported_boot_interfaces: Supported = [IpxeBoot, PxeBoot, idrac.IdracVirtualMediaBoot, VirtualMediaBoot]
+    supported_inspect_interfaces: Supported = [idrac.IdracInspect, RedfishInspect, AgentInspect, noop.NoInspect]
+    supported_management_interfaces: Supported = [idrac.IdracManagement, RedfishManagement, noop.NoopManagement]
+    supported_power_interfaces: Supported = [idrac.IdracPower, RedfishPower]
+    supported_raid_interfaces: Supported = [idrac.IdracRAID, RedfishRAID, AgentRAID, noop.NoRAID]
+    supported_vendor_interfaces: Supported = [idrac.IdracVendor, noop.NoVendor]

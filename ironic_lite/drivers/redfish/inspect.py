@@ -5,13 +5,32 @@ from typing import Any
 from ironic_lite import identifiers
 from ironic_lite.db import attachments
 from ironic_lite.drivers import inventory, root_device
-from ironic_lite.drivers.interfaces import InspectInterface
-from ironic_lite.drivers.redfish.bmc import BMC, Document, Redfish, is_present
-from ironic_lite.drivers.redfish.raid import is_array
-from ironic_lite.drivers.redfish.session import Refused, dig
+from ironic_lite.drivers.interfaces import Identity, InspectInterface
+from ironic_lite.drivers.redfish import boot_override, identity
+from ironic_lite.drivers.redfish.bmc import BMC, Redfish
+from ironic_lite.drivers.redfish.documents import (
+    Document,
+    canonical,
+    identifier,
+    is_present,
+    link,
+    number,
+    objects,
+    text,
+)
+from ironic_lite.drivers.redfish.raid_plan import is_array
 from ironic_lite.drivers.task import Task
 
 _ARCHITECTURES = {"x86-64": "x86_64", "ARM-A64": "aarch64", "PowerISA": "ppc64le", "x86": "x86_64", "ARM": "aarch64"}
+
+
+def _count(document: Document, *keys: str) -> int:
+    return int(number(document, *keys) or 0)
+
+
+def _mac(nic: Document) -> str | None:
+    found = (identifiers.mac_or_none(text(nic, key)) for key in ("MACAddress", "PermanentMACAddress"))
+    return next((mac for mac in found if mac not in (None, "00:00:00:00:00:00")), None)
 
 
 class _Survey:
@@ -22,87 +41,127 @@ class _Survey:
         self.gaps: list[str] = []
 
     def members(self, document: Document, key: str) -> list[Document]:
-        found = []
-        try:
-            for path in self.bmc.paths(document, key):
-                try:
-                    found.append(self.bmc.get(path))
-                except Refused as error:
-                    self.gaps.append(str(error))
-        except Refused as error:
-            self.gaps.append(str(error))
-        return list(filter(is_present, found))
+        return list(filter(is_present, self.bmc.readable_members(document, key, gaps=self.gaps)))
 
     def cpu(self) -> dict[str, Any]:
         system = self.bmc.system
-        sockets = [each for each in self.members(system, "Processors") if each.get("ProcessorType") in ("CPU", None)]
+        sockets = [each for each in self.members(system, "Processors") if text(each, "ProcessorType") in ("CPU", None)]
         first = sockets[0] if sockets else {}
-        threads = sum(each.get("TotalThreads") or each.get("TotalCores") or 0 for each in sockets)
+        threads = sum(_count(each, "TotalThreads") or _count(each, "TotalCores") for each in sockets)
+        instruction_set = text(first, "InstructionSet") or text(first, "ProcessorArchitecture") or ""
         return {
-            "count": dig(system, "ProcessorSummary", "LogicalProcessorCount") or threads or None,
-            "socket_count": dig(system, "ProcessorSummary", "Count") or len(sockets) or None,
-            "architecture": _ARCHITECTURES.get(first.get("InstructionSet") or first.get("ProcessorArchitecture", "")),
-            "model_name": first.get("Model") or dig(system, "ProcessorSummary", "Model"),
-            "frequency": str(first.get("MaxSpeedMHz") or ""),
+            "count": _count(system, "ProcessorSummary", "LogicalProcessorCount") or threads or None,
+            "socket_count": _count(system, "ProcessorSummary", "Count") or len(sockets) or None,
+            "architecture": _ARCHITECTURES.get(instruction_set),
+            "model_name": text(first, "Model") or text(system, "ProcessorSummary", "Model"),
+            "frequency": str(_count(first, "MaxSpeedMHz") or ""),
             "flags": [],
         }
+
+    def memory(self) -> dict[str, int]:
+        size_mb = int((number(self.bmc.system, "MemorySummary", "TotalSystemMemoryGiB") or 0) * 1024)
+        size_mb = size_mb or sum(_count(each, "CapacityMiB") for each in self.members(self.bmc.system, "Memory"))
+        size_mb = size_mb if size_mb < 2**40 else 0
+        return {"total": size_mb * 2**20, "physical_mb": size_mb}
 
     def disks(self) -> list[dict[str, Any]]:
         """As the operating system would see them: volumes, and the drives that are in none."""
         found = []
         for storage in self.members(self.bmc.system, "Storage"):
             volumes = list(filter(is_array, self.members(storage, "Volumes")))
-            taken = {path for volume in volumes for path in self.bmc.paths(volume, "Links", "Drives")}
-            found += volumes + [drive for drive in self.members(storage, "Drives") if drive["@odata.id"] not in taken]
+            taken = {canonical(path) for volume in volumes for path in self.bmc.paths(volume, "Links", "Drives")}
+            drives = self.members(storage, "Drives")
+            found += volumes + [drive for drive in drives if canonical(drive["@odata.id"]) not in taken]
         if not found:
             simple = self.members(self.bmc.system, "SimpleStorage")
-            found = [device for controller in simple for device in controller.get("Devices") or ()]
+            found = [device for controller in simple for device in objects(controller, "Devices")]
         return [
             {
-                "name": disk.get("Name") or disk.get("Id"),
-                "size": disk["CapacityBytes"],
-                "model": disk.get("Model"),
-                "vendor": disk.get("Manufacturer"),
-                "serial": disk.get("SerialNumber"),
-                "rotational": {"HDD": True, "SSD": False}.get(disk.get("MediaType", "")),
+                "name": text(disk, "Name") or text(disk, "Id"),
+                "size": _count(disk, "CapacityBytes"),
+                "model": text(disk, "Model"),
+                "vendor": text(disk, "Manufacturer"),
+                "serial": text(disk, "SerialNumber"),
+                "rotational": {"HDD": True, "SSD": False}.get(text(disk, "MediaType") or ""),
             }
             for disk in found
-            if disk.get("CapacityBytes")
+            if _count(disk, "CapacityBytes")
         ]
 
     def interfaces(self) -> list[dict[str, Any]]:
+        system = self.bmc.system
+        nics = self._without_links_to_bmc(self.members(system, "EthernetInterfaces")) or self._adapter_functions()
+        # While the server is off, many BMCs call every NIC disabled.
+        is_on = text(system, "PowerState") == "On"
         return [
             {
-                "name": nic.get("Id"),
+                "name": identifier(nic),
                 "mac_address": mac,
-                "has_carrier": nic.get("LinkStatus") and nic["LinkStatus"] == "LinkUp",
-                "speed_mbps": nic.get("SpeedMbps"),
+                "has_carrier": text(nic, "LinkStatus") and nic["LinkStatus"] == "LinkUp",
+                "speed_mbps": number(nic, "SpeedMbps"),
             }
-            for nic in self.members(self.bmc.system, "EthernetInterfaces")
-            if (mac := identifiers.mac_or_none(nic.get("MACAddress") or nic.get("PermanentMACAddress")))
-            and dig(nic, "Status", "State") != "Disabled"
+            for nic in nics
+            if (mac := _mac(nic)) and not (is_on and text(nic, "Status", "State") == "Disabled")
+        ]
+
+    def _without_links_to_bmc(self, nics: list[Document]) -> list[Document]:
+        """The server's private link to its BMC is listed among the NICs, and is on no network."""
+        bmc, listed = self.bmc, set()
+        for manager in bmc.readable_members(bmc.system, "Links", "ManagedBy") if nics else ():
+            for host_interface in bmc.readable_members(manager, "HostInterfaces"):
+                listed |= {
+                    *map(canonical, bmc.paths(host_interface, "HostEthernetInterfaces", read=bmc.get_if_readable))
+                }
+        # An iDRAC lists every NIC there.
+        if listed >= {canonical(nic["@odata.id"]) for nic in nics}:
+            listed = set()
+        return [
+            nic
+            for nic in nics
+            if canonical(nic["@odata.id"]) not in listed
+            and not link(nic, "Links", "HostInterface")
+            and identifier(nic).lower() != "tomanager"
+        ]
+
+    def _adapter_functions(self) -> list[Document]:
+        """Some BMCs have the addresses only under the network adapters of the chassis."""
+        return [
+            function | function["Ethernet"]
+            for chassis in self.bmc.chassis()
+            for adapter in self.members(chassis, "NetworkAdapters")
+            for function in self.members(adapter, "NetworkDeviceFunctions")
+            if isinstance(function.get("Ethernet"), dict)
         ]
 
 
 class RedfishInspect(Redfish, InspectInterface):
+    def read_identity(self, bmc: BMC) -> Identity:
+        return identity.read(bmc)
+
+    def read_pxe_nic(self, bmc: BMC) -> str | None:
+        """The name of the NIC that the server boots from. The standard has no way to tell."""
+        return None
+
     def inspect_hardware(self, task: Task) -> None:
-        survey, node = _Survey(BMC(task)), task.node
-        system = survey.bmc.system
-        memory_mb = int((dig(system, "MemorySummary", "TotalSystemMemoryGiB") or 0) * 1024)
-        mode = {"UEFI": "uefi", "Legacy": "bios"}.get(dig(system, "Boot", "BootSourceOverrideMode"))
+        bmc, node = BMC(task), task.node
+        survey, system = _Survey(bmc), bmc.system
+        server, interfaces, pxe_nic = self.read_identity(bmc), survey.interfaces(), self.read_pxe_nic(bmc)
         found: dict[str, Any] = {
             "cpu": survey.cpu(),
-            "memory": {"total": memory_mb * 2**20, "physical_mb": memory_mb},
+            "memory": survey.memory(),
             "disks": survey.disks(),
-            "interfaces": survey.interfaces(),
+            "interfaces": interfaces,
             "system_vendor": {
-                "manufacturer": system.get("Manufacturer"),
-                "product_name": system.get("Model"),
-                "serial_number": system.get("SerialNumber"),
-                "firmware": {"version": system.get("BiosVersion")},
+                "manufacturer": server.make,
+                "product_name": server.model,
+                "serial_number": server.serial_number,
+                "firmware": {"version": text(system, "BiosVersion")},
             },
-            "boot": {"current_boot_mode": mode, "pxe_interface": None},
-            "hostname": system.get("HostName"),
+            "boot": {
+                "current_boot_mode": boot_override.MODES.get(text(system, "Boot", boot_override.MODE) or ""),
+                "pxe_interface": next((nic["mac_address"] for nic in interfaces if nic["name"] == pxe_nic), None),
+            },
+            "hostname": text(system, "HostName"),
         }
 
         def store() -> None:

@@ -4,128 +4,120 @@ from typing import Any
 
 from ironic_lite import errors
 from ironic_lite.drivers import power
-from ironic_lite.drivers.interfaces import ManagementInterface
-from ironic_lite.drivers.redfish import media
-from ironic_lite.drivers.redfish.bmc import BMC, Document, Redfish, is_present
-from ironic_lite.drivers.redfish.session import dig, link
+from ironic_lite.drivers.interfaces import Identity, ManagementInterface
+from ironic_lite.drivers.redfish import actions, boot_override, identity, media, sensors
+from ironic_lite.drivers.redfish.bmc import BMC, Redfish
+from ironic_lite.drivers.redfish.boot_override import BootOverride
+from ironic_lite.drivers.redfish.documents import Document, flag, identifier, link, strings, text
 from ironic_lite.drivers.task import Task
 from ironic_lite.images.source import redact
 
-_TARGETS = {"pxe": "Pxe", "disk": "Hdd", "cdrom": "Cd", "bios": "BiosSetup"}
-_MODES = {"uefi": "UEFI", "bios": "Legacy"}
-_LIGHTS = {"blinking": "Blinking", "off": "Off", "on": "Lit"}
+_HEALTHS = {"ok": "OK", "warning": "Warning", "critical": "Critical"}
+_LED_VALUES = {"blinking": "Blinking", "off": "Off", "on": "Lit"}
 _GRANT = re.compile(r"[0-9a-f]{64}-[0-9]+-[0-9a-f]{32}")
-_READINGS = {
-    "Fan": ("Thermal", "Fans"),
-    "Temperature": ("Thermal", "Temperatures"),
-    "Power": ("Power", "PowerSupplies"),
-    "Voltage": ("Power", "Voltages"),
-}
 
 
-def _name_of(value: Any, names: dict[str, str]) -> str | None:
-    return next((name for name, known in names.items() if known == value), None)
-
-
-def _set_boot(bmc: BMC, **wanted: str) -> None:
-    # Some BMCs take boot options only at a separate settings resource.
-    pending = link(bmc.system, "@Redfish.Settings", "SettingsObject")
-    settings = bmc.get(pending) if pending else {}
-    takes_them = all(key in (settings.get("Boot") or ()) for key in wanted)
-    bmc.patch(settings if takes_them else bmc.system, {"Boot": wanted})
-
-
-def _lights(bmc: BMC) -> dict[str, Document]:
-    holders = {"system": [bmc.system], "chassis": list(bmc.chassis())}
+def _indicators(bmc: BMC) -> dict[str, Document]:
+    holders = {"system": [bmc.system], "chassis": bmc.chassis()}
     return {
-        f"{resource.get('UUID') or resource.get('Id')}@{component}": resource
+        f"{text(resource, 'UUID') or identifier(resource)}@{component}": resource
         for component, resources in holders.items()
         for resource in resources
-        if resource.get("IndicatorLED") or resource.get("LocationIndicatorActive") is not None
+        if text(resource, "IndicatorLED") or flag(resource, "LocationIndicatorActive") is not None
     }
 
 
-def _light(bmc: BMC, indicator: str) -> Document:
-    return _lights(bmc).get(indicator) or bmc.lacks(f'the indicator "{indicator}"')
+def _indicator(bmc: BMC, name: str) -> Document:
+    return _indicators(bmc).get(name) or bmc.lacks(f'the indicator "{name}"')
+
+
+def _indicator_states(resource: Document) -> list[str]:
+    if not text(resource, "IndicatorLED"):
+        return ["off", "on"]
+    allowed = strings(resource, f"IndicatorLED{actions.ALLOWABLE}")
+    return [state for state, value in _LED_VALUES.items() if not allowed or value in allowed]
 
 
 class RedfishManagement(Redfish, ManagementInterface):
     def get_supported_boot_devices(self, task: Task) -> Sequence[str]:
-        return list(_TARGETS)
+        """Those that the BMC allows; while it cannot be asked, all that Redfish has."""
+        try:
+            found = BootOverride(BMC(task)).supported_devices()
+        except (errors.Invalid, errors.BMCError):
+            return list(dict.fromkeys(boot_override.DEVICES.values()))
+        return found or BMC(task).lacks("a boot override")
 
     def get_boot_device(self, task: Task) -> dict[str, Any]:
-        boot = BMC(task).system.get("Boot")
-        enabled = dig(boot, "BootSourceOverrideEnabled")
-        device = None if enabled == "Disabled" else _name_of(dig(boot, "BootSourceOverrideTarget"), _TARGETS)
-        return {"boot_device": device, "persistent": enabled and enabled == "Continuous"}
+        device, persistent = BootOverride(BMC(task)).device()
+        return {"boot_device": device, "persistent": persistent}
 
     def set_boot_device(self, task: Task, device: str, persistent: bool = False) -> None:
-        bmc, enabled = BMC(task), "Continuous" if persistent else "Once"
-        allowed = dig(bmc.system, "Boot", "BootSourceOverrideEnabled@Redfish.AllowableValues")
-        if device == "disk" and allowed and enabled not in allowed:
-            # From the second boot on, the firmware's own order decides.
-            enabled = "Once"
-        _set_boot(bmc, BootSourceOverrideTarget=_TARGETS[device], BootSourceOverrideEnabled=enabled)
-        power.note_boot_device(task, device, enabled == "Continuous")
+        BootOverride(BMC(task)).set_device(device, persistent)
+        power.note_boot_device(task, device, persistent)
 
     def get_boot_mode(self, task: Task) -> str | None:
-        return _name_of(dig(BMC(task).system, "Boot", "BootSourceOverrideMode"), _MODES)
+        return boot_override.MODES.get(BootOverride(BMC(task)).mode or "")
 
     def set_boot_mode(self, task: Task, mode: str) -> None:
-        bmc = BMC(task)
-        if not dig(bmc.system, "Boot", "BootSourceOverrideMode"):
-            bmc.lacks("a choice of boot mode")
-        _set_boot(bmc, BootSourceOverrideMode=_MODES[mode])
+        BootOverride(BMC(task)).set_mode(mode)
 
     def get_secure_boot_state(self, task: Task) -> bool | None:
         bmc = BMC(task)
-        return bmc.follow(bmc.system, "SecureBoot").get("SecureBootEnable")
+        return flag(bmc.follow(bmc.system, "SecureBoot"), "SecureBootEnable")
 
     def set_secure_boot_state(self, task: Task, state: bool) -> None:
         bmc = BMC(task)
-        if state and dig(bmc.system, "Boot", "BootSourceOverrideMode") == "Legacy":
+        resource = bmc.follow(bmc.system, "SecureBoot")
+        if state and BootOverride(bmc).requested(boot_override.MODE) == "Legacy":
             raise errors.Invalid(f"Secure boot needs UEFI. Change the boot mode of node {task.node.label} first.")
-        bmc.patch(bmc.follow(bmc.system, "SecureBoot"), {"SecureBootEnable": state})
+        settings = bmc.get_if_readable(link(resource, "@Redfish.Settings", "SettingsObject"))
+        holder = settings if "SecureBootEnable" in settings else resource
+        if flag(holder, "SecureBootEnable") is not state:
+            bmc.patch(holder, {"SecureBootEnable": state})
 
     def inject_nmi(self, task: Task) -> None:
         bmc = BMC(task)
-        bmc.act(bmc.system, "ComputerSystem.Reset", ResetType="Nmi")
+        bmc.change(actions.require(bmc, bmc.system, "ComputerSystem.Reset").request({"ResetType": "Nmi"}).send)
+
+    def get_health(self, task: Task) -> str | None:
+        system = BMC(task).system
+        found = text(system, "Status", "Health") or text(system, "Status", "HealthRollup") or ""
+        return _HEALTHS.get(found.lower())
+
+    def get_identity(self, task: Task) -> Identity:
+        return identity.read(BMC(task))
 
     def get_sensors_data(self, task: Task) -> dict[str, dict[str, Any]]:
-        bmc = BMC(task)
-        found: dict[str, dict[str, Any]] = {}
-        for chassis in bmc.chassis():
-            groups = {name: bmc.follow(chassis, name) for name in ("Thermal", "Power") if link(chassis, name)}
-            for kind, keys in _READINGS.items():
-                for number, sensor in enumerate(filter(is_present, dig(groups, *keys) or ())):
-                    name = f"{sensor.get('MemberId', number)}@{chassis.get('Id')}"
-                    found.setdefault(kind, {})[name] = _reading(sensor)
-        return found
+        return sensors.read(BMC(task))
 
     def get_supported_indicators(self, task: Task) -> dict[str, dict[str, Any]]:
         return {
-            name: {"readonly": False, "states": list(_LIGHTS) if resource.get("IndicatorLED") else ["off", "on"]}
-            for name, resource in _lights(BMC(task)).items()
+            name: {"readonly": False, "states": _indicator_states(resource)}
+            for name, resource in _indicators(BMC(task)).items()
         }
 
     def get_indicator_state(self, task: Task, indicator: str) -> str:
-        resource = _light(BMC(task), indicator)
-        if resource.get("IndicatorLED"):
-            return _name_of(resource["IndicatorLED"], _LIGHTS) or "unknown"
+        resource = _indicator(BMC(task), indicator)
+        if led := text(resource, "IndicatorLED"):
+            return next((state for state, value in _LED_VALUES.items() if value == led), "unknown")
         return "on" if resource["LocationIndicatorActive"] else "off"
 
     def set_indicator_state(self, task: Task, indicator: str, state: str) -> None:
         bmc = BMC(task)
-        resource = _light(bmc, indicator)
-        is_led = resource.get("IndicatorLED")
-        bmc.patch(resource, {"IndicatorLED": _LIGHTS[state]} if is_led else {"LocationIndicatorActive": state == "on"})
+        resource = _indicator(bmc, indicator)
+        if state not in _indicator_states(resource):
+            bmc.lacks(f'the state "{state}" for the indicator "{indicator}"')
+        if text(resource, "IndicatorLED"):
+            bmc.patch(resource, {"IndicatorLED": _LED_VALUES[state]})
+        else:
+            bmc.patch(resource, {"LocationIndicatorActive": state == "on"})
 
     def get_virtual_media(self, task: Task) -> list[dict[str, Any]]:
         return [
             {
-                "media_types": slot.get("MediaTypes") or [],
-                "inserted": bool(slot.get("Inserted")),
-                "image": _shown(slot.get("Image")),
+                "media_types": strings(slot, "MediaTypes") or [],
+                "inserted": media.is_loaded(slot),
+                "image": _without_secrets(media.image_in(slot)),
             }
             for slot in media.slots(BMC(task))
         ]
@@ -137,15 +129,6 @@ class RedfishManagement(Redfish, ManagementInterface):
         media.eject(BMC(task), device_types)
 
 
-def _shown(url: str | None) -> str | None:
+def _without_secrets(url: str | None) -> str | None:
     """Whoever has the URL of one of our ISOs can read the agent's token in it."""
     return url and _GRANT.sub("******", redact(url))
-
-
-def _reading(sensor: Document) -> dict[str, Any]:
-    flat = sensor | (sensor.get("Status") or {})
-    return {
-        re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower(): value
-        for key, value in flat.items()
-        if "@" not in key and isinstance(value, str | int | float)
-    }

@@ -1,14 +1,14 @@
 """Hardware RAID, through the Volumes of the system's Storage resources."""
 
-from contextlib import suppress
 from typing import Any
 
 from ironic_lite import clock, errors, schemas
 from ironic_lite.drivers import raid_config
 from ironic_lite.drivers.interfaces import RAIDInterface
-from ironic_lite.drivers.redfish import changes, raid_layout
-from ironic_lite.drivers.redfish.bmc import BMC, Document, Redfish, is_present
-from ironic_lite.drivers.redfish.session import Refused, dig, link
+from ironic_lite.drivers.redfish import changes, progress, raid_plan
+from ironic_lite.drivers.redfish.bmc import BMC, Redfish
+from ironic_lite.drivers.redfish.documents import Document, Reply, canonical, identifier, number, strings, text
+from ironic_lite.drivers.redfish.progress import NewVolume, OldVolume
 from ironic_lite.drivers.root_device import GIB
 from ironic_lite.drivers.steps import Outcome, step
 from ironic_lite.drivers.task import Task
@@ -17,127 +17,142 @@ _FLAGS = {name: {"type": "boolean"} for name in ("create_root_volume", "create_n
 _APPLY = schemas.record({"raid_config": raid_config.SCHEMA.definition}, **_FLAGS)
 
 
-def is_array(volume: Document) -> bool:
-    """A drive that is passed through is listed as a volume too."""
-    return volume.get("RAIDType") not in (None, "None") or volume.get("VolumeType") not in (None, "RawDevice")
-
-
-def _storages(bmc: BMC) -> list[Document]:
-    return [each for each in bmc.members(bmc.system, "Storage") if link(each, "Volumes")] or bmc.lacks("RAID")
-
-
-def _controller(bmc: BMC, storage: Document, taken: set[str]) -> raid_layout.Controller:
-    offered = [each.get("SupportedRAIDTypes") for each in storage.get("StorageControllers") or ()]
-    drives = [
-        raid_layout.Drive(
-            drive["@odata.id"],
-            drive.get("Id", ""),
-            drive["CapacityBytes"],
-            (drive.get("MediaType") or "").lower(),
-            (drive.get("Protocol") or "").lower(),
-        )
-        for drive in bmc.members(storage, "Drives")
-        if drive.get("CapacityBytes")
-        and drive["@odata.id"] not in taken
-        and is_present(drive)
-        and dig(drive, "Status", "Health") != "Critical"
-    ]
-    return raid_layout.Controller(
-        storage.get("Id", ""), storage["Volumes"]["@odata.id"], next(iter(offered), None), drives
-    )
-
-
 class _VolumeChange(changes.Change):
-    def __init__(self, volume: dict[str, Any]) -> None:
-        self.volume = volume
+    collection: str
 
     def existing(self) -> list[str]:
-        return list(self.bmc.paths({"@odata.id": self.volume["collection"]}))
+        return self.bmc.paths({"@odata.id": self.collection})
 
     def prepare(self) -> None:
-        collection = self.bmc.get(self.volume["collection"])
-        times = dig(collection, "@Redfish.OperationApplyTimeSupport", "SupportedValues") or ()
-        self.notes |= {"on_reset": "OnReset" in times and "Immediate" not in times, "before": self.existing()}
+        times = strings(self.bmc.get(self.collection), "@Redfish.OperationApplyTimeSupport", "SupportedValues") or ()
+        is_asleep = self.bmc.vendor.raid_needs_power and text(self.bmc.system, "PowerState") == "Off"
+        self.state.on_reset = "OnReset" in times and ("Immediate" not in times or is_asleep)
+        self.state.members_before = self.existing()
 
 
 class _Delete(_VolumeChange):
     title = "the removal of a RAID volume"
 
-    def submit(self) -> Any:
-        return self.bmc.delete(self.volume["path"])
+    def __init__(self, volume: OldVolume) -> None:
+        self.collection, self.path = volume.collection, volume.path
+
+    def submit(self) -> Reply:
+        return self.bmc.send("DELETE", self.path)
 
     def missing(self) -> str | None:
-        return f"The volume {self.volume['path']} is still there" if self.volume["path"] in self.existing() else None
+        is_there = canonical(self.path) in map(canonical, self.existing())
+        # When it deletes a volume, a controller may list a freed drive under the same path.
+        return f"The volume {self.path} is still there" if is_there and self._is_array() else None
+
+    def _is_array(self) -> bool:
+        volume = self.bmc.get_if_readable(self.path)
+        return not volume or raid_plan.is_array(volume)
+
+
+class _Convert(changes.Change):
+    title = "the conversion of drives for RAID"
+
+    def __init__(self, drives: list[str]) -> None:
+        self.drives = drives
+
+    def _unconverted(self) -> list[str]:
+        return [
+            identifier(each) for each in map(self.bmc.get, self.drives) if self.bmc.vendor.needs_raid_conversion(each)
+        ]
+
+    def prepare(self) -> None:
+        self.request = self.bmc.vendor.raid_conversion(self._unconverted())
+        self.state.on_reset = self.bmc.vendor.raid_needs_power and text(self.bmc.system, "PowerState") == "Off"
+
+    def submit(self) -> Reply:
+        return self.request.send()
+
+    def missing(self) -> str | None:
+        names = self._unconverted()
+        return f"The drives {', '.join(names)} are not converted" if names else None
 
 
 class _Create(_VolumeChange):
     title = "the creation of a RAID volume"
 
-    def submit(self) -> Any:
+    def __init__(self, volume: NewVolume) -> None:
+        self.collection, self.volume = volume.collection, volume
+
+    def submit(self) -> Reply:
         volume = self.volume
-        body = {
-            "RAIDType": volume["type"],
-            "Links": {"Drives": [{"@odata.id": path} for path in volume["drives"]]},
-            "CapacityBytes": volume["bytes"],
-            "Name": volume["asked"].get("volume_name"),
-            "@Redfish.OperationApplyTime": "OnReset" if self.notes["on_reset"] else None,
+        body: Document = {
+            "RAIDType": volume.raid_type,
+            "Links": {"Drives": [{"@odata.id": path} for path in volume.drives]},
+            "CapacityBytes": volume.size,
+            volume.name_property: volume.asked.get("volume_name"),
+            "@Redfish.OperationApplyTime": "OnReset" if self.state.on_reset else None,
         }
-        return self.bmc.post(volume["collection"], {key: value for key, value in body.items() if value})
+        return self.bmc.send("POST", self.collection, {key: value for key, value in body.items() if value})
 
     def missing(self) -> str | None:
-        for path in set(self.existing()) - set(self.notes["before"]):
-            with suppress(Refused):
-                found = self.bmc.get(path)
-                if is_array(found) and found.get("RAIDType") in (None, self.volume["type"]):
-                    size = {"size_gb": found["CapacityBytes"] // GIB} if found.get("CapacityBytes") else {}
-                    self.volume["built"] = self.volume["asked"] | size | {"id": found.get("Id")}
-                    return None
-        return f"There is no new {self.volume['type']} volume in {self.volume['collection']}"
-
-
-def _plan(bmc: BMC, disks: list[dict[str, Any]], delete_existing: bool) -> dict[str, Any]:
-    """All of it before the first change, so that a layout which does not fit destroys nothing."""
-    controllers, doomed = [], []
-    for storage in _storages(bmc):
-        arrays = list(filter(is_array, bmc.members(storage, "Volumes")))
-        if delete_existing:
-            doomed += [{"collection": link(storage, "Volumes"), "path": link(array)} for array in arrays]
-        taken = {path for array in arrays if not delete_existing for path in bmc.paths(array, "Links", "Drives")}
-        controllers.append(_controller(bmc, storage, taken))
-    return {"delete": doomed, "create": raid_layout.place(disks, controllers)}
+        volume, before = self.volume, set(map(canonical, self.state.members_before))
+        for path in self.existing():
+            found = {} if canonical(path) in before else self.bmc.get_if_readable(path)
+            if raid_plan.is_array(found) and text(found, "RAIDType") in (None, volume.raid_type):
+                capacity = number(found, "CapacityBytes")
+                size = {"size_gb": int(capacity) // GIB} if capacity else {}
+                volume.built = volume.asked | size | {"id": identifier(found)}
+                return None
+        return f"There is no new {volume.raid_type} volume in {self.collection}"
 
 
 def _configure(task: Task, disks: list[dict[str, Any]], delete_existing: bool) -> Outcome:
-    if "plan" not in task.progress:
-        task.progress["plan"] = _plan(BMC(task), disks, delete_existing)
-    plan, node = task.progress["plan"], task.node
+    state, node = progress.load(task), task.node
+    plan = state.plan = state.plan or raid_plan.build(BMC(task), disks, delete_existing)
 
     def record() -> None:
-        made = task.progress.get("made", 0)
         kept = node.raid_config.get("logical_disks", [])
-        built = [volume["built"] for volume in plan["create"] if "built" in volume]
-        found = built if delete_existing and made >= len(plan["delete"]) else kept + built
+        built = [volume.built for volume in plan.create if volume.built]
+        found = built if delete_existing and state.made >= len(plan.delete) else kept + built
         node.raid_config = {"logical_disks": found, "last_updated": clock.now().isoformat()} if found else {}
         for disk in built:
             if disk.get("is_root_volume") and disk["size_gb"] != "MAX":
                 node.properties["local_gb"] = disk["size_gb"]
 
+    conversions = [_Convert(plan.convert)] if plan.convert else []
     try:
-        return changes.carry_out(task, [*map(_Delete, plan["delete"]), *map(_Create, plan["create"])], record)
+        return changes.carry_out(
+            task, state, [*map(_Delete, plan.delete), *conversions, *map(_Create, plan.create)], record
+        )
     except errors.StepFailed:
         record()
         raise
 
 
 class RedfishRAID(Redfish, RAIDInterface):
-    @step(deploy=0, clean=0, service=0, args=schemas.record(**_FLAGS), repeatable=True)
+    """Creating a volume destroys data too: a drive that is in no volume may be in use all the same."""
+
+    @step(
+        deploy=0,
+        clean=0,
+        service=0,
+        args=schemas.record(**_FLAGS),
+        repeatable=True,
+        destroys_data=True,
+        stops_instance=True,
+        must_finish=True,
+    )
     def create_configuration(self, task: Task, **flags: bool) -> Outcome:
         """Build the node's target_raid_config."""
-        if not task.node.target_raid_config and "plan" not in task.progress:
+        if not task.node.target_raid_config and progress.load(task).plan is None:
             raise errors.Invalid(f"Node {task.node.label} has no target_raid_config. Set one first.")
         return self.apply_configuration(task, task.node.target_raid_config, **flags)
 
-    @step(deploy=0, clean=0, service=0, args=_APPLY, repeatable=True)
+    @step(
+        deploy=0,
+        clean=0,
+        service=0,
+        args=_APPLY,
+        repeatable=True,
+        destroys_data=True,
+        stops_instance=True,
+        must_finish=True,
+    )
     def apply_configuration(
         self,
         task: Task,
@@ -147,10 +162,10 @@ class RedfishRAID(Redfish, RAIDInterface):
         delete_existing: bool = False,
     ) -> Outcome:
         """Build the given RAID configuration."""
-        disks = [] if "plan" in task.progress else _chosen(raid_config, create_root_volume, create_nonroot_volumes)
+        disks = [] if progress.load(task).plan else _chosen(raid_config, create_root_volume, create_nonroot_volumes)
         return _configure(task, disks, delete_existing)
 
-    @step(deploy=0, clean=0, service=0, repeatable=True)
+    @step(deploy=0, clean=0, service=0, repeatable=True, destroys_data=True, stops_instance=True, must_finish=True)
     def delete_configuration(self, task: Task) -> Outcome:
         """Delete every RAID volume, with its data."""
         return _configure(task, [], delete_existing=True)

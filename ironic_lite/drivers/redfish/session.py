@@ -1,73 +1,43 @@
-"""Logged-in connections to BMCs, on sushy's connector: shared, bounded in number, and closed when idle."""
+"""Logins to BMCs: shared among nodes, bounded in number, and closed when idle."""
 
-import logging
-import re
+import base64
+import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
-from urllib.parse import urlsplit
-
-import tenacity
 
 from ironic_lite import errors, metrics
 from ironic_lite.conf import CONF
+from ironic_lite.drivers.redfish import faults, transport
+from ironic_lite.drivers.redfish.documents import ROOT, Document, Reply, link
+from ironic_lite.workers import waiting_for_hardware
 
-T = TypeVar("T")
-
-ROOT = "/redfish/v1/"
-_CONNECT_SECONDS = 4
 _LOGOUT_SECONDS = 2
-_BUSY = re.compile(r"InvalidOperationForSystemState|ResourceInUse|ServiceTemporarilyUnavailable|SYS518")
+_MAX_REDIRECTS = 5
+# For how long basic authentication stands in for a session that the BMC could not give.
+_FALLBACK_SECONDS = 300
 
 
 @dataclass(frozen=True)
 class Login:
+    # The scheme, host and port.
     origin: str
     username: str
     password: str = field(repr=False)
-    verify: bool | str
-    auth_type: str
+    tls: transport.TLS = field(default_factory=transport.TLS)
+    auth_type: str = "auto"
 
 
-class Silent(errors.BMCError):
-    """No answer came, so a change may or may not have been made."""
-
-
-class Refused(errors.BMCError):
-    def __init__(self, message: str, code: int, body: object = "") -> None:
-        super().__init__(message)
-        self.code = code
-        self.busy = code == 503 or bool(_BUSY.search(str(body)))
-
-
-def _connector(login: Login) -> Any:
-    from requests import adapters
-    from sushy.connector import Connector
-
-    class Elsewhere(adapters.HTTPAdapter):
-        def send(self, *_arguments: Any, **_options: Any) -> Any:
-            raise Refused(f"The BMC at {login.origin} points to another address, which gets no credentials.", 421)
-
-    # Its failures are reported by us, and its debug lines hold image URLs and BIOS passwords.
-    logging.getLogger("sushy").setLevel(logging.CRITICAL)
-    # One attempt: with more, sushy would send an action again after a time-out.
-    connector = Connector(
-        login.origin,
-        verify=login.verify,
-        server_side_retries=1,
-        default_request_timeout=CONF.redfish.action_timeout,
-        connect_timeout=_CONNECT_SECONDS,
-    )
-    http = connector._session
-    http.trust_env = False
-    for scheme in ("http://", "https://"):
-        http.mount(scheme, Elsewhere())
-    http.mount(f"{login.origin}/", adapters.HTTPAdapter())
-    return connector
+@dataclass(frozen=True)
+class _Credentials:
+    headers: dict[str, str] = field(repr=False)
+    session_path: str | None = None
+    expires_at: float = math.inf
+    # Why there is no session, if that may pass.
+    session_fault: faults.Busy | None = None
 
 
 class Session:
@@ -75,139 +45,121 @@ class Session:
         self.login = login
         self.users = 0
         self.used_at = time.monotonic()
+        # What does not change between two logins.
+        self.root: Document | None = None
         self.only_system: str | None = None
         self._lock = threading.Lock()
-        self._connector: Any = None
-        self._location: str | None = None
+        self._credentials: _Credentials | None = None
+        self._had_session = False
 
     @metrics.REDFISH_ERRORS.count_exceptions(errors.BMCError)
-    def run(self, request: Callable[[Any], T]) -> T:
-        """Call `request(connector)`, logged in. A busy BMC is asked again for a few seconds."""
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda error: isinstance(error, Refused) and error.busy),
-            wait=tenacity.wait_exponential(multiplier=0.1, max=2),
-            stop=tenacity.stop_before_delay(CONF.redfish.read_timeout),
-            reraise=True,
-        )(self._attempt, request)
+    @waiting_for_hardware()
+    def request(self, method: str, uri: str, body: transport.Body, headers: Mapping[str, str], seconds: float) -> Reply:
+        """Make one attempt, logged in. Any reply but a success is raised."""
+        for is_last_login in (False, True):
+            credentials = self._log_in_if_needed()
+            try:
+                return self._exchange(method, uri, body, {**headers, **credentials.headers}, seconds)
+            except errors.BMCLoginRefused:
+                self.close(credentials)
+                if credentials.session_fault:
+                    # Basic authentication may be switched off, so this says nothing about the password.
+                    raise credentials.session_fault from None
+                if is_last_login or "X-Auth-Token" not in credentials.headers:
+                    raise
+            except faults.Refused as error:
+                # Some BMCs answer a dead session with 403.
+                may_be_dead = type(error) is faults.Refused and error.code == 403
+                if is_last_login or not may_be_dead or "X-Auth-Token" not in credentials.headers:
+                    raise
+                self.close(credentials)
+        raise AssertionError("The last login returns or raises")
 
-    def _attempt(self, request: Callable[[Any], T]) -> T:
-        connector = self._logged_in()
-        try:
-            with self._translating():
-                return request(connector)
-        except Refused as error:
-            # Some BMCs answer a dead session with 403.
-            if error.code not in (401, 403) or "X-Auth-Token" not in connector._session.headers:
-                raise
-        self.close(connector)
-        connector = self._logged_in()
-        with self._translating():
-            return request(connector)
+    def _exchange(
+        self, method: str, uri: str, body: transport.Body, headers: Mapping[str, str], seconds: float
+    ) -> Reply:
+        origin = self.login.origin
+        for _ in range(_MAX_REDIRECTS):
+            target = transport.target_of(origin, uri)
+            reply = transport.exchange(origin, self.login.tls, method, target, headers, body, seconds)
+            redirects = (301, 302, 303, 307, 308) if method == "GET" else (301, 307, 308)
+            if reply.status in redirects and "location" in reply.headers:
+                uri = reply.headers["location"]
+            elif reply.status == 406 and method == "GET" and "Accept-Encoding" not in headers:
+                # Some iLOs have their registries only in compressed form.
+                headers = {**headers, "Accept-Encoding": "gzip"}
+            elif 200 <= reply.status < 300:
+                return reply
+            else:
+                raise faults.classify(origin, f"{method} {target[:200]}", reply)
+        raise faults.Malformed(f"The BMC at {origin} redirects {method} {target[:200]} without end.")
 
-    def _logged_in(self) -> Any:
+    def _log_in_if_needed(self) -> _Credentials:
         # A bounded wait, so that callers do not queue up behind a login to a dead BMC.
         if not self._lock.acquire(timeout=CONF.redfish.read_timeout):
-            raise Silent(f"The BMC at {self.login.origin} does not answer a login.")
+            raise faults.TimedOut(f"The BMC at {self.login.origin} does not answer a login (timed out).")
         try:
-            self._connector = self._connector or self._log_in()
-            return self._connector
+            if self._credentials is None or self._credentials.expires_at < time.monotonic():
+                self._credentials = self._log_in()
+            return self._credentials
+        except faults.Busy as error:
+            # Whatever became of the login, the caller's own request has not been sent.
+            error.maybe_done = False
+            raise
         finally:
             self._lock.release()
 
-    def _log_in(self) -> Any:
-        login, connector = self.login, _connector(self.login)
+    def _log_in(self) -> _Credentials:
+        login = self.login
         if not login.username:
-            return connector
-        if login.auth_type == "basic" or not self._open_session(connector):
-            connector.set_http_basic_auth(login.username.encode(), login.password.encode())
-        return connector
-
-    def _open_session(self, connector: Any) -> bool:
-        """False if the BMC has no sessions, and the node can do without."""
-        optional, timeout = self.login.auth_type == "auto", CONF.redfish.read_timeout
-        root = {}
-        with suppress(Refused), self._translating():
-            root = document_of(connector.get(ROOT, timeout=timeout))
+            return _Credentials({})
+        pair = base64.b64encode(f"{login.username}:{login.password}".encode()).decode()
+        basic = {"Authorization": f"Basic {pair}"}
+        if login.auth_type == "basic":
+            return _Credentials(basic)
+        root: Document = {}
+        # The root should need no login, but on some BMCs it does.
+        with suppress(faults.Refused, errors.BMCLoginRefused):
+            root = self._exchange("GET", ROOT, None, {}, CONF.redfish.read_timeout).document
+        self.root = root or None
         path = link(root, "Links", "Sessions")
-        if optional and not path and "SessionService" not in root:
-            return False
-        credentials = {"UserName": self.login.username, "Password": self.login.password}
+        if login.auth_type == "auto" and not path and "SessionService" not in root:
+            return _Credentials(basic)
         try:
-            with self._translating():
-                reply = connector.post(path or f"{ROOT}SessionService/Sessions", data=credentials, timeout=timeout)
-            if not reply.headers.get("X-Auth-Token"):
-                raise Refused(f"The BMC at {self.login.origin} gave no session token.", 501)
-        except Refused as error:
-            if optional and error.code in (404, 405, 501):
-                return False
-            raise
-        connector.set_http_session_auth(reply.headers["X-Auth-Token"])
-        self._location = location_of(reply) or link(document_of(reply))
-        return True
+            return self._open_session(path or f"{ROOT}SessionService/Sessions")
+        except (faults.Busy, faults.Refused, errors.BMCLoginRefused) as error:
+            if login.auth_type != "auto" or not self._may_fall_back(error):
+                raise
+            passing = faults.Busy(str(error), error.reply) if isinstance(error, faults.Busy) else None
+            return _Credentials(basic, expires_at=time.monotonic() + _FALLBACK_SECONDS, session_fault=passing)
 
-    def close(self, only: Any = None) -> None:
-        """Log out; with `only`, unless another thread has replaced that connector already."""
+    def _may_fall_back(self, error: errors.BMCError) -> bool:
+        if isinstance(error, errors.BMCLoginRefused):
+            # Some users may not have sessions. If this one had one, a second wrong login only brings a lockout nearer.
+            return not self._had_session
+        return not isinstance(error, faults.Busy) or error.reply is not None
+
+    def _open_session(self, path: str) -> _Credentials:
+        user = {"UserName": self.login.username, "Password": self.login.password}
+        try:
+            reply = self._exchange("POST", path, user, {}, CONF.redfish.read_timeout)
+        except faults.Refused as error:
+            raise faults.login_refused(self.login.origin) if error.code == 403 else error from None
+        if not (token := reply.headers.get("x-auth-token")):
+            raise faults.Malformed(f"The BMC at {self.login.origin} gave no session token.")
+        self._had_session = True
+        return _Credentials({"X-Auth-Token": token}, reply.location or link(reply.document))
+
+    def close(self, only: _Credentials | None = None) -> None:
+        """Log out; with `only`, unless another thread has replaced those credentials already."""
         with self._lock:
-            connector, location = self._connector, self._location
-            if connector is None or only not in (None, connector):
+            credentials = self._credentials
+            if credentials is None or (only is not None and only is not credentials):
                 return
-            self._connector = self._location = None
-        if location:
-            with suppress(errors.BMCError), self._translating():
-                connector.delete(location, timeout=(_LOGOUT_SECONDS, _LOGOUT_SECONDS))
-        connector.close()
-
-    @contextmanager
-    def _translating(self) -> Iterator[None]:
-        from sushy import exceptions
-
-        bmc = f"The BMC at {self.login.origin}"
-        try:
-            yield
-        except exceptions.HTTPError as error:
-            if error.status_code == 401:
-                raise Refused(f"{bmc} refused the login. Check redfish_username and redfish_password.", 401) from None
-            asked = re.search(r"(?:(GET|POST|PATCH|DELETE) )?https?://[^/]+(\S*)", str(error))
-            request = " ".join(filter(None, asked.groups())) if asked else "a request"
-            detail = f": {str(error.detail)[:500].rstrip('.')}" if error.detail else ""
-            raise Refused(
-                f"{bmc} answered {request} with {error.status_code}{detail}.", error.status_code, error
-            ) from None
-        except exceptions.ConnectionError as error:
-            cause: BaseException = error
-            while cause.__context__:
-                cause = cause.__context__
-            if "CERTIFICATE_VERIFY_FAILED" in str(error) or "CertificateError" in str(error):
-                raise errors.BMCError(f"{bmc} has an untrusted certificate ({cause}). Set redfish_verify_ca.") from None
-            raise Silent(f"{bmc} does not answer ({cause}). Check redfish_address and the network.") from None
-        except exceptions.MissingActionError as error:
-            raise errors.Unsupported(f"{error}.") from None
-        except (exceptions.SushyError, OSError) as error:
-            raise errors.BMCError(f"{bmc} cannot be used: {error}") from None
-
-
-def document_of(reply: Any) -> dict[str, Any]:
-    """The JSON object in a reply, or an empty one."""
-    with suppress(ValueError):
-        if isinstance(found := reply.json(), dict):
-            return found
-    return {}
-
-
-def location_of(reply: Any) -> str:
-    """Only the path: a BMC may call itself by another name than we do."""
-    return str(urlsplit(reply.headers.get("Location", "")).path)
-
-
-def dig(document: Any, *keys: str) -> Any:
-    """What is under these keys, or None: BMCs leave out, and put null for, nearly anything."""
-    for key in keys:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document
-
-
-def link(document: Any, *keys: str) -> str | None:
-    return dig(document, *keys, "@odata.id")
+            self._credentials = None
+        if credentials.session_path:
+            with suppress(errors.Error):
+                self._exchange("DELETE", credentials.session_path, None, credentials.headers, _LOGOUT_SECONDS)
 
 
 # Least recently used first.
