@@ -8,7 +8,7 @@ PREVIOUS_RELEASE := bafe574
 # The tests start hundreds of processes, and each would compile its modules anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint peers docs metal bench
+.PHONY: demo test lint peers docs metal bench recordings
 
 demo: .venv/ready
 	$(BIN)/ironic-lite demo $(ARGS)
@@ -33,6 +33,10 @@ metal: .venv/ready-to-test
 
 bench: .venv/ready-to-test .venv-ironic/ready
 	$(BIN)/python -m tests.benchmarks.compare $(ARGS)
+
+# RECORDINGS is a directory with a JSON file for each recorded BMC.
+recordings: .venv/ready-to-test
+	$(BIN)/python -m tests.recordings $(RECORDINGS) $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
