@@ -5,6 +5,7 @@ import subprocess
 from contextlib import ExitStack
 
 from ironic_lite.drivers.ipmi import session
+from ironic_lite.drivers.ipmi.link import Deadline
 from tests import programs
 
 # ipmi_sim asks this for "get ITEM" and "set ITEM VALUE".
@@ -58,6 +59,8 @@ class OpenIpmi(ExitStack):
         emulation = (
             "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02\n"
             f"{_sensor(1, 1, 1, 'CPU Temp', 42)}{_sensor(2, 1, 1, 'CPU Temp', 44)}\nmc_enable 0x20\n"
+            # A controller behind the BMC, made by Supermicro.
+            "mc_add 0x30 0 no-device-sdrs 0x23 9 8 0x9f 0x2a7c 0xf02\nmc_enable 0x30\n"
         )
         files = {"lan.conf": configuration, "bmc.emu": emulation, "chassis": CHASSIS}
         for name, text in (files | {"power": "0", "boot": "default", "events": ""}).items():
@@ -67,7 +70,7 @@ class OpenIpmi(ExitStack):
         process = self.enter_context(subprocess.Popen(arguments, cwd=directory, stdin=subprocess.DEVNULL))
         self.callback(process.kill)
         # Until it answers.
-        session.dedicated(session.Login(*self.driver_info.values()), 30).close()
+        session.log_in(session.Login(*self.driver_info.values()), Deadline(30)).close()
 
     @property
     def events(self):

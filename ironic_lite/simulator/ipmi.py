@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from ironic_lite import errors
 from ironic_lite.simulator import ipmi_commands, rmcp
 from ironic_lite.simulator.ipmi_commands import APP, NO_PRIVILEGE, OK
+from ironic_lite.simulator.ipmi_options import IpmiOptions
 
 if TYPE_CHECKING:
     from ironic_lite.simulator.server import Server
 
-_MAX_SESSIONS = 16
 _SESSION_TIMEOUT = 60
 _SOL_CHUNK = 200
 _SOL_RESEND = 0.25
@@ -35,7 +35,7 @@ class IpmiBMC:
         self.failing_logins = 0
         self.logins = 0
         # Seeded, so that a test loses the same packets each time.
-        self._chance = random.Random(0)
+        self._chance = random.Random(server.options.ipmi.seed)
         self._guid = hashlib.sha256(server.serial.encode()).digest()[:16]
         self._sessions: dict[bytes, rmcp.Session] = {}
         self._console: _Console | None = None
@@ -53,6 +53,10 @@ class IpmiBMC:
             "ipmi_username": self.server.options.username,
             "ipmi_password": self.server.options.password,
         }
+
+    @property
+    def options(self) -> IpmiOptions:
+        return self.server.options.ipmi
 
     @property
     def open_sessions(self) -> int:
@@ -74,19 +78,31 @@ class IpmiBMC:
         self.server.fleet.loop.remove_reader(self._socket)
         self._socket.close()
 
-    def _lost(self) -> bool:
-        return self.silent or self._chance.random() < self.loss
+    def _happens(self, share: float) -> bool:
+        return share > 0 and self._chance.random() < share
+
+    def _lost(self, share: float) -> bool:
+        return self.silent or self._happens(self.loss) or self._happens(share)
 
     def send(self, packet: bytes, peer: tuple[str, int]) -> None:
-        if not self._lost():
+        def deliver() -> None:
             with contextlib.suppress(OSError):
                 self._socket.sendto(packet, peer)
+
+        if self._lost(self.options.lost_answers):
+            return
+        if self.options.delay:
+            self.server.fleet.loop.call_later(self.options.delay, deliver)
+        else:
+            deliver()
 
     def _receive(self) -> None:
         # A malformed packet gets no answer.
         with contextlib.suppress(BlockingIOError, IndexError, ValueError, struct.error):
             packet, peer = self._socket.recvfrom(2048)
-            if not self._lost() and packet.startswith(rmcp.HEADER) and (reply := self._answer(packet, peer)):
+            if self._lost(self.options.lost_requests) or not packet.startswith(rmcp.HEADER):
+                return
+            if reply := self._answer(packet, peer):
                 self.send(reply, peer)
 
     def _answer(self, packet: bytes, peer: tuple[str, int]) -> bytes | None:
@@ -96,7 +112,8 @@ class IpmiBMC:
             return rmcp.HEADER + bytes(9) + bytes([len(reply)]) + reply
         kind, session_id, payload = rmcp.parse(packet)
         if kind == rmcp.OPEN_SESSION:
-            return rmcp.plain(kind + 1, self._open_session(payload, peer))
+            opened = self._open_session(payload, peer)
+            return opened and rmcp.plain(kind + 1, opened)
         if kind in (rmcp.RAKP1, rmcp.RAKP3):
             proof = self._authenticate(kind, payload)
             return proof and rmcp.plain(kind + 1, proof)
@@ -109,21 +126,25 @@ class IpmiBMC:
             if self._console and self._console.session is session:
                 self._console.receive(message)
             return None
-        # A retransmitted request is answered again, but not carried out again.
-        if message != session.last_request:
-            session.last_request, session.last_response = message, self._respond(session, message)
-        return session.seal(kind, session.last_response)
+        if self.options.hangs_on_boot_timeout and ipmi_commands.sets_boot_timeout(message):
+            return None
+        # Like many real BMCs, it carries out every copy of a request that is sent again.
+        return session.seal(kind, self._respond(session, message))
 
-    def _open_session(self, request: bytes, peer: tuple[str, int]) -> bytes:
+    def _open_session(self, request: bytes, peer: tuple[str, int]) -> bytes | None:
         tag, client_id = request[0], request[4:8]
         for old in list(self._sessions.values()):
             repeated = old.peer == peer and not old.established
             if repeated or time.monotonic() - old.last_used > _SESSION_TIMEOUT:
                 self._end(old)
         suite = rmcp.SUITES.get((request[12], request[20], request[28]))
-        if suite is None or len(self._sessions) >= _MAX_SESSIONS:
-            return bytes([tag, _NO_RESOURCES if suite else _NO_SUITE, 0, 0]) + client_id
-        session = rmcp.Session(client_id, *suite, peer)
+        if suite and suite[0] in self.options.ignored_suites:
+            return None
+        if suite is None or suite[0] in self.options.refused_suites:
+            return bytes([tag, _NO_SUITE, 0, 0]) + client_id
+        if len(self._sessions) >= self.options.max_sessions:
+            return bytes([tag, _NO_RESOURCES, 0, 0]) + client_id
+        session = rmcp.Session(client_id, *suite[1:], peer)
         self._sessions[session.id] = session
         return bytes([tag, 0, request[1] or 4, 0]) + client_id + session.id + request[8:32]
 
@@ -214,6 +235,8 @@ class IpmiBMC:
                 return OK
             case 0x4A:  # Get Payload Activation Status
                 return OK + bytes([1, self._console is not None, 0])
+        if self._happens(self.options.busy):
+            return bytes([self.options.busy_code])
         return ipmi_commands.execute(self.server, session.privilege, netfn, command, data)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from ironic_lite.simulator.ipmi_options import IpmiOptions
 from ironic_lite.simulator.redfish.protocol import MAKES, Quirk
 
 
@@ -26,6 +27,7 @@ class Options:
     username: str = "admin"
     password: str = "password"
     kg: bytes | None = None
+    ipmi: IpmiOptions = field(default_factory=IpmiOptions)
 
     # These are of a Redfish BMC.
     quirks: Collection[Quirk] = ()

@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 HEADER = b"\x06\x00\xff\x07"
 IPMI, SOL, OPEN_SESSION, RAKP1, RAKP3 = 0x00, 0x01, 0x10, 0x12, 0x14
-# By the numbers of the authentication, integrity and confidentiality algorithms: the hash,
-# and how many of its bytes sign a packet.
-SUITES = {(1, 1, 1): ("sha1", 12), (3, 4, 1): ("sha256", 16)}
+# By the numbers of the authentication, integrity and confidentiality algorithms: the suite's number,
+# its hash, and how many of the hash's bytes sign a packet.
+SUITES = {(1, 1, 1): (3, "sha1", 12), (3, 4, 1): (17, "sha256", 16)}
 
 _SESSION_HEADER = struct.Struct("<BBIIH")
 _PROTECTED = 0xC0
@@ -42,8 +42,6 @@ class Session:
     identity: bytes = b""
     privilege: int = 2
     revoked: bool = False
-    last_request: bytes = b""
-    last_response: bytes = b""
     _signing_key: bytes = b""
     _cipher_key: bytes = b""
     _sequence: int = 0

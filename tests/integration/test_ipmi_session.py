@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ironic_lite import errors
-from ironic_lite.drivers.ipmi import session
+from ironic_lite.drivers.ipmi import failures, session
 from ironic_lite.simulator import Fleet
 from tests import programs
 
@@ -115,6 +115,7 @@ def test_a_dead_bmc_is_named_to_every_queued_caller(fleet):
         calls = [pool.submit(powered, login, timeout=1) for _ in range(30)]
         # In turn, they would need 30 s.
         eventually(lambda: all(call.done() for call in calls))
+    assert all(isinstance(call.exception(), errors.BMCTimeout) for call in calls)
     assert all("No answer from BMC" in str(call.exception()) for call in calls)
     server.bmc.silent = False
     assert not powered(login)
@@ -135,13 +136,18 @@ def test_silent_bmcs_do_not_hold_up_live_ones(fleet):
         assert [call.result() for call in stuck] == [False] * 20
 
 
-def test_lost_packets_are_sent_again_and_a_reset_happens_once(fleet):
+def test_lost_packets_are_sent_again_but_never_a_reset(fleet):
     server = fleet.add()
     server.power_on()
     server.bmc.loss = 0.3
-    for _ in range(12):
-        session.command(login_to(server), *RESET, timeout=60)
-    assert server.events.count("reset") == 12
+    assert all(powered(login_to(server), timeout=60) for _ in range(8))
+    server.bmc.loss = 0
+    # From the moment of the reset, the BMC's answers are lost.
+    server.console_readers.append(lambda _: setattr(server.options.ipmi, "lost_answers", 1))
+    with pytest.raises(failures.Unconfirmed) as caught:
+        session.command(login_to(server), *RESET)
+    assert not isinstance(caught.value, errors.BMCBusy)
+    assert server.events.count("reset") == 1
 
 
 @pytest.mark.parametrize("silently", [True, False])
@@ -157,7 +163,7 @@ def test_a_dropped_session_is_replaced_despite_a_failed_login(fleet, silently):
 def test_a_bmc_that_keeps_refusing_logins_gives_its_reason(fleet):
     server = fleet.add()
     server.bmc.failing_logins = 1000
-    with pytest.raises(errors.BMCError, match="Insufficient resources"):
+    with pytest.raises(errors.BMCBusy, match="no free session"):
         powered(login_to(server), timeout=2)
 
 

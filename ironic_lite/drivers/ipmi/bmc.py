@@ -4,15 +4,17 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import ClassVar
 
 from futurist import periodics
 
 from ironic_lite import errors, metrics
 from ironic_lite.conf import CONF
-from ironic_lite.conf.ipmi import LONGEST_COMMAND_INTERVAL
+from ironic_lite.conf.ipmi import DEFAULT_CIPHER_SUITES, LONGEST_COMMAND_INTERVAL
 from ironic_lite.drivers.interfaces import Interface
-from ironic_lite.drivers.ipmi import session
+from ironic_lite.drivers.ipmi import rmcp, sensors, session
+from ironic_lite.drivers.ipmi.link import Login
 from ironic_lite.drivers.parameters import DriverInfo
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node
@@ -22,7 +24,7 @@ PRIVILEGES = {"user": 2, "operator": 3, "administrator": 4}
 _IDLE_SECONDS = 30
 
 
-def login_of(node: Node, cipher_suites: Collection[int] = (3, 17)) -> session.Login:
+def login_of(node: Node, known_suites: Collection[int]) -> Login:
     info = DriverInfo(node)
     address = info.host("ipmi_address")
     username, password = info.text("ipmi_username", ""), info.text("ipmi_password", "")
@@ -33,17 +35,21 @@ def login_of(node: Node, cipher_suites: Collection[int] = (3, 17)) -> session.Lo
         kg = bytes.fromhex(info.text("ipmi_hex_kg_key", "").removeprefix("0x"))
     except ValueError:
         raise info.invalid("ipmi_hex_kg_key", "an even number of hexadecimal digits") from None
-    info.choice("ipmi_protocol_version", ("2.0",), "2.0")
-    # Ignoring it would switch the chassis manager instead of the blade behind it.
-    info.choice("ipmi_bridging", ("no",), "no")
     privilege = PRIVILEGES[info.choice("ipmi_priv_level", PRIVILEGES, "administrator")]
     if len(kg) > 20:
         raise info.invalid("ipmi_hex_kg_key", "at most 20 bytes long, as IPMI allows")
-    suite = None
-    if info.text("ipmi_cipher_suite", ""):
-        suite = int(info.choice("ipmi_cipher_suite", [str(number) for number in cipher_suites], ""))
     port = info.integer("ipmi_port", 623, 1, 65535)
-    return session.Login(address, port, username, password, kg or None, privilege, suite)
+    return Login(address, port, username, password, kg or None, privilege, _suites_of(info, known_suites))
+
+
+def _suites_of(info: DriverInfo, known: Collection[int]) -> tuple[int, ...]:
+    names = [str(number) for number in known]
+    if info.text("ipmi_cipher_suite", ""):
+        return (int(info.choice("ipmi_cipher_suite", names, "")),)
+    configured = CONF.ipmi.cipher_suite_versions or DEFAULT_CIPHER_SUITES
+    if suites := tuple(suite for suite in reversed(configured) if suite in known):
+        return suites
+    raise info.invalid("ipmi_cipher_suite", f"one of {', '.join(names)}, since [ipmi] cipher_suite_versions has none")
 
 
 def _rest_of(node: Node) -> float:
@@ -71,13 +77,19 @@ class Ipmi(Interface):
         "ipmi_password": "That user's password. Optional.",
         "ipmi_hex_kg_key": "The BMC's Kg key, in hexadecimal. Optional.",
         "ipmi_priv_level": "USER, OPERATOR or ADMINISTRATOR, which is the default. Optional.",
-        "ipmi_cipher_suite": "Number of the cipher suite; by default 17 is tried, then 3. Optional.",
+        "ipmi_cipher_suite": "Number of the cipher suite; by default each of [ipmi] cipher_suite_versions. Optional.",
         "ipmi_min_command_interval": "Seconds of rest between commands, for a fragile BMC. Optional.",
+        "ipmi_force_boot_device": "Whether to send the boot device again before each power-on. Optional.",
+        "ipmi_disable_boot_timeout": "Whether to ask the BMC to keep a boot device for over a minute. Optional.",
     }
-    cipher_suites: ClassVar[Collection[int]] = (3, 17)
 
-    def login(self, node: Node) -> session.Login:
-        return login_of(node, self.cipher_suites)
+    def login(self, node: Node) -> Login:
+        info = DriverInfo(node)
+        # Ignoring the bridging would switch the chassis manager instead of the blade behind it.
+        for key, plain in (("ipmi_protocol_version", "2.0"), ("ipmi_bridging", "no")):
+            if info.text(key, plain).strip().lower() != plain:
+                raise info.invalid(key, f"{plain}; only ipmitool's power and management interfaces take more")
+        return login_of(node, rmcp.CIPHER_SUITES)
 
     def validate(self, task: Task) -> None:
         self.login(task.node)
@@ -101,9 +113,12 @@ class Ipmi(Interface):
                 pace.finished_at = time.monotonic()
 
     def command(self, task: Task, netfn: int, command: int, data: Sequence[int] = ()) -> bytes:
-        """Raises BMCError; `session.Refused` carries the BMC's completion code."""
+        """Raises BMCError; `failures.Refused` carries the BMC's completion code."""
         with self.turn(task), metrics.IPMI_ERRORS.count_exceptions(errors.BMCError):
             return self.transmit(task.node, netfn, command, data)
+
+    def sender(self, task: Task) -> sensors.Send:
+        return partial(self.command, task)
 
     def transmit(self, node: Node, netfn: int, command: int, data: Sequence[int]) -> bytes:
         return session.command(self.login(node), netfn, command, data)

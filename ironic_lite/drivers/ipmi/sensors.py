@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.drivers.ipmi.session import Refused
+from ironic_lite.drivers.ipmi.failures import Refused
 
 Send = Callable[[int, int, Sequence[int]], bytes]
 
@@ -28,7 +28,7 @@ def within_time(send: Send) -> Send:
 
     def limited(netfn: int, command: int, data: Sequence[int]) -> bytes:
         if time.monotonic() > deadline:
-            raise errors.BMCError(f"The BMC did not give all its sensors within {TIMEOUT} s.")
+            raise errors.BMCTimeout(f"The BMC did not give all that was asked within {TIMEOUT} s.")
         return send(netfn, command, data)
 
     return limited
@@ -67,7 +67,7 @@ def split_records(dump: bytes) -> Iterator[bytes]:
         dump = dump[size:]
 
 
-def _name(type_and_length: int, text: bytes) -> str:
+def decode_text(type_and_length: int, text: bytes) -> str:
     if type_and_length >> 6 != _SIX_BIT_ASCII:
         return text.decode("latin-1")
     bits = int.from_bytes(text, "little")
@@ -81,7 +81,7 @@ def read(records: Iterable[bytes], send: Send) -> dict[str, dict[str, Any]]:
     class Entry(sdr.SDREntry):
         def tlv_decode(self, tlv: int, data: bytes) -> str:
             # pyghmi's own never returns from a packed name.
-            return _name(tlv, bytes(data[: tlv & 0x1F]))
+            return decode_text(tlv, bytes(data[: tlv & 0x1F]))
 
     # For the factors of a sensor that is not linear.
     asker = SimpleNamespace(

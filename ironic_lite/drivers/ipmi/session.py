@@ -1,216 +1,38 @@
-"""An IPMI 2.0 client in which every call has a deadline.
-
-pyghmi frames, signs and encrypts the packets. Waiting and retransmission are done here, on a
-socket for each BMC: pyghmi's shared event loop stalls every BMC when a few are silent, and its
-simple session waits for ever for a lost packet.
-"""
+"""The native IPMI client: it keeps a session to each BMC, and lets callers take turns on it."""
 
 import contextlib
 import ipaddress
 import itertools
-import select
+import math
 import socket
-import struct
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
 from typing import Any
 
-from pyghmi.ipmi.private import constants, simplesession, util
-
 from ironic_lite import errors
+from ironic_lite.drivers.ipmi import failures, rmcp
+from ironic_lite.drivers.ipmi.failures import Refused
+from ironic_lite.drivers.ipmi.link import CipherSuites, Deadline, Login, link_to
+
+__all__ = ["Login", "Refused", "close_all", "close_idle", "command", "log_in", "measure"]
 
 # Each open session holds a file descriptor. Beyond this many, the least recently used idle ones go.
 MAX_SESSIONS = 512
 # BMCs forget a session after 60 s without traffic.
 _STALE_AFTER = 45.0
-_FIRST_WAIT = 0.25
-_LONGEST_WAIT = 1.0
-# Silence for this long means that the BMC has probably forgotten the session or the handshake.
-_PATIENCE = 2.0
+# Silence for this long means that the BMC has probably forgotten the session.
+_SESSION_PATIENCE = 2.0
+# An action is sent only once, so its answer gets this long, whatever is left of the call's time.
+_ACTION_PATIENCE = 4.0
 
 _GET_DEVICE_ID = (0x06, 0x01)
-_SET_PRIVILEGE = (0x06, 0x3B)
-_CLOSE_SESSION = (0x06, 0x3C)
-_CHASSIS_CONTROL = (0x00, 0x02)
-_SHA1 = 1
-_BUSY = 0xC0
 _NO_PRIVILEGE = 0xD4
 
 
-@dataclass(frozen=True)
-class Login:
-    address: str
-    port: int
-    username: str
-    password: str = field(repr=False)
-    kg: bytes | None = field(default=None, repr=False)
-    privilege: int = 4
-    # None tries 17, then 3.
-    cipher_suite: int | None = None
-
-
-class Refused(errors.BMCError):
-    """The BMC answered with a completion code other than success."""
-
-    def __init__(self, message: str, code: int = 0xFF) -> None:
-        super().__init__(message)
-        self.code = code
-
-
-class Retry(Exception):
-    """This session is of no use, but a new one may be. Carries the BMC's reason, if it gave one."""
-
-
-def describe(login: Login) -> str:
-    host = f"[{login.address}]" if ":" in login.address else login.address
-    return f"BMC {host}:{login.port}"
-
-
-class Session(simplesession.Session):
-    """One login. It overrides each of pyghmi's methods that would block or share state."""
-
-    logged: int
-    logging: bool
-    lastpayload: Any
-    attemptedhash: int
-    sol_handler: Any
-
-    def __init__(self, login: Login, link: socket.socket) -> None:
-        self.credentials = login
-        self.link = link
-        self.last_used = time.monotonic()
-        self._sent_at = 0.0
-        self._wait = _FIRST_WAIT
-        self._resending = False
-        self._poller = select.poll()
-        self._poller.register(link, select.POLLIN)
-        super().__init__(login.address, login.username, login.password, login.port, login.kg, privlevel=login.privilege)
-
-    def _assignsocket(self) -> socket.socket:
-        return self.link
-
-    def login(self) -> None:
-        self._initsession()
-        self.logontries = 0
-        self.logging = False
-
-    def _xmit_packet(self, *_args: Any, **_kwargs: Any) -> None:
-        if self.sequencenumber:
-            self.sequencenumber += 1
-        self._sent_at = time.monotonic()
-        if not self._resending:
-            # A BMC may take a repeated handshake message as a new one, which voids its first answer.
-            shaking_hands = self.sessioncontext and not self.logged
-            self._wait = _LONGEST_WAIT if shaking_hands else _FIRST_WAIT
-            self.last_used = self._sent_at
-        # An unreachable host or a closed port is how a restarting BMC looks: treat it as loss.
-        with contextlib.suppress(OSError):
-            self.link.send(self.netpacket)
-
-    def _get_session_challenge(self) -> None:
-        raise errors.BMCError(f"{describe(self.credentials)} offers only IPMI 1.5; IPMI 2.0 is needed")
-
-    def _open_rmcpplus_request(self) -> None:
-        if self.credentials.cipher_suite == 3:
-            self.attemptedhash = _SHA1
-        elif self.credentials.cipher_suite == 17 and self.attemptedhash == _SHA1:
-            raise errors.BMCError(f"Cannot log in to {describe(self.credentials)}: it refuses cipher suite 17")
-        super()._open_rmcpplus_request()
-
-    def _req_priv_level(self) -> None:
-        self.logged = 1
-
-    def _got_rakp2(self, data: bytearray) -> None:
-        if data[0] == self.rmcptag and data[1]:
-            self.onlogon({"error": constants.rmcp_codes.get(data[1], f"status {data[1]:#x}")})
-        super()._got_rakp2(data)
-
-    def onlogon(self, parameter: dict[str, str]) -> None:
-        reason, login, codes = parameter["error"], self.credentials, constants.rmcp_codes
-        if reason.startswith("Incorrect password"):
-            self._abandon_handshake()
-            cause = f"wrong password for user {login.username!r}"
-        elif reason.startswith((codes[0x0C], codes[0x0D])):
-            cause = f"unknown user {login.username!r}"
-        elif reason.startswith((codes[0x09], codes[0x0A])):
-            cause = f"user {login.username!r} may not have privilege level {login.privilege}"
-        elif "wrong Kg" in reason:
-            cause = "wrong Kg key"
-        elif reason.startswith(tuple(codes[code] for code in (0x04, 0x05, 0x06, 0x10, 0x11))):
-            cause = f"it refuses cipher suite {login.cipher_suite or '17 and 3'}"
-        else:
-            raise Retry(reason)
-        raise errors.BMCError(f"Cannot log in to {describe(login)}: {cause}")
-
-    def _abandon_handshake(self) -> None:
-        """Free the BMC's session slot, of which it may have only four."""
-        self.lastpayload = None
-        message = struct.pack("<BBxxI", self.rmcptag + 1, 0x0F, self.pendingsessionid)
-        self.send_payload(message, constants.payload_types["rakp3"], retry=False)
-
-    def receive(self) -> None:
-        """Take one packet, if there is one."""
-        # Garbage makes pyghmi's parser raise; it counts as a lost packet.
-        with contextlib.suppress(OSError, IndexError, TypeError, ValueError, struct.error):
-            packet = bytearray(self.link.recv(4096))
-            # Once logged in, only signed IPMI 2.0 packets count.
-            if packet[2:4] == b"\xff\x07" and (packet[4] == 6 or not self.logged):
-                self._handle_ipmi_packet(packet)
-
-    def _exchange(self, done: Callable[[], object], deadline: float, patience: float) -> None:
-        """Take packets until `done`, sending the last one again while it has no answer."""
-        while not done():
-            now = time.monotonic()
-            give_up = min(deadline, self.last_used + patience)
-            resend = self._sent_at + self._wait
-            if self._poller.poll(max(0, min(give_up, resend) - now) * 1000) and now < deadline:
-                self.receive()
-            elif time.monotonic() >= give_up:
-                raise Retry
-            elif time.monotonic() >= resend:
-                self._wait = min(self._wait * 2, _LONGEST_WAIT)
-                self._sent_at = time.monotonic()
-                if self.lastpayload:
-                    self._resending = True
-                    self.send_payload()
-                    self._resending = False
-
-    def open(self, deadline: float, patience: float) -> None:
-        """Log in and take the privilege level."""
-        self._get_channel_auth_cap()
-        self._exchange(lambda: self.logged, deadline, patience)
-        code, _ = self.request(*_SET_PRIVILEGE, [self.privlevel], deadline, patience)
-        if code in (0x80, 0x81):
-            self.onlogon({"error": constants.rmcp_codes[0x0A]})
-        if code:
-            raise Retry(_in_words(*_SET_PRIVILEGE, code))
-
-    def request(self, netfn: int, cmd: int, data: Sequence[int], deadline: float, patience: float) -> tuple[int, bytes]:
-        """Return the completion code and the data."""
-        replies: list[dict[str, Any]] = []
-        self.ipmicallback = replies.append
-        self._send_ipmi_net_payload(netfn, cmd, data)
-        self._exchange(lambda: replies, deadline, patience)
-        return replies[0]["code"], bytes(replies[0]["data"])
-
-    def close(self) -> None:
-        """Log out without waiting: if the packet is lost, the BMC ends the session by itself."""
-        if self.logged:
-            self.lastpayload = None
-            self.seqlun: int = (self.seqlun + 1) & 0x3F
-            self._send_ipmi_net_payload(*_CLOSE_SESSION, struct.pack("<I", self.sessionid), retry=False)
-        self.link.close()
-
-
-def _in_words(netfn: int, cmd: int, code: int) -> str:
-    return util.get_ipmi_error({"netfn": netfn + 1, "command": cmd, "code": code})
-
-
-def _resolve(login: Login, deadline: float) -> list[Any]:
+def _resolve(login: Login, deadline: Deadline) -> list[Any]:
     found: Future[list[Any]] = Future()
 
     def look_up() -> None:
@@ -226,10 +48,65 @@ def _resolve(login: Login, deadline: float) -> list[Any]:
         # The resolver takes no time-out.
         threading.Thread(target=look_up, name="ipmi-resolver", daemon=True).start()
     try:
-        return found.result(max(0, deadline - time.monotonic()))
+        return found.result(deadline.left)
+    except TimeoutError:
+        raise errors.BMCTimeout(f"The name of {login.bmc} does not resolve: the resolver timed out") from None
     except (OSError, ValueError) as error:
-        reason = str(error) or "the resolver did not answer"
-        raise errors.BMCError(f"The name of {describe(login)} does not resolve: {reason}") from None
+        may_pass = isinstance(error, OSError) and error.errno == socket.EAI_AGAIN
+        kind = errors.BMCBusy if may_pass else errors.BMCError
+        raise kind(f"The name of {login.bmc} does not resolve: {error}") from None
+
+
+def measure(login: Login, deadline: Deadline) -> bool:
+    """Whether the BMC answers at all. It needs no login, and updates the link's round trip."""
+    addresses = _resolve(login, deadline)
+    patience = deadline.left / len(addresses)
+    for address in addresses:
+        with (
+            contextlib.suppress(rmcp.Silence, rmcp.Postponed),
+            contextlib.closing(rmcp.connect(login, address)) as session,
+        ):
+            session.greet(deadline, patience)
+            return True
+    return False
+
+
+def log_in(login: Login, deadline: Deadline) -> rmcp.Session:
+    """A new session, which the caller keeps alive and closes."""
+    addresses = _resolve(login, deadline)
+    suites = CipherSuites(login, link_to(login.address, login.port))
+    failure: errors.BMCError | None = None
+    for attempt in itertools.count():
+        # A name may have addresses that lead nowhere, so each gets a turn, and longer in each round.
+        patience = _SESSION_PATIENCE * (1 + attempt // len(addresses)) if len(addresses) > 1 else math.inf
+        greeted = False
+        try:
+            with contextlib.ExitStack() as on_failure:
+                session = on_failure.enter_context(contextlib.closing(rmcp.connect(login, addresses[0])))
+                if not session.greet(deadline, patience):
+                    raise failures.only_ipmi_15(login)
+                greeted = True
+                session.open(suites.current, deadline)
+                suites.worked()
+                on_failure.pop_all()
+                return session
+        except rmcp.SuiteRefused:
+            suites.refused()
+            if not suites.left:
+                raise failures.suites_refused(login) from None
+            continue
+        except (rmcp.Postponed, rmcp.Silence) as fault:
+            is_busy = isinstance(fault, rmcp.Postponed)
+            if is_busy:
+                failure = failures.login_postponed(login, str(fault))
+            if greeted:
+                suites.failed(busy=is_busy)
+                failure = failure or failures.unanswered_login(login)
+            else:
+                addresses.append(addresses.pop(0))
+        if not deadline.pause(attempt):
+            break
+    raise failure or failures.silence(login, deadline)
 
 
 class _BMC:
@@ -238,61 +115,62 @@ class _BMC:
     def __init__(self) -> None:
         self.turn = threading.Lock()
         self.callers = 0
-        self.answered_at = 0.0
-        self.session: Session | None = None
+        self.session: rmcp.Session | None = None
 
     def close(self) -> None:
         if self.session:
             self.session.close()
             self.session = None
 
-    def request(self, login: Login, netfn: int, cmd: int, data: Sequence[int], deadline: float) -> tuple[int, bytes]:
-        if time.monotonic() >= deadline:
-            raise Retry
-        session = self.session
-        if session and session.credentials == login and time.monotonic() - session.last_used < _STALE_AFTER:
-            # A reset must not be sent in two sessions, where the BMC could not tell that it is a
-            # repeat. So something harmless finds out first whether this session still lives.
-            repeatable = (netfn, cmd) != _CHASSIS_CONTROL or list(data) in ([0], [1])
-            first = (netfn, cmd, data) if repeatable else (*_GET_DEVICE_ID, ())
-            patience = min(_PATIENCE, (deadline - time.monotonic()) / 2)
+    def command(self, login: Login, netfn: int, command: int, data: Sequence[int], deadline: Deadline) -> bytes:
+        """Ask again while the BMC says that it is busy."""
+        failure = None
+        attempts = itertools.count()
+        while True:
             try:
-                reply = session.request(*first, deadline, patience)
-            except Retry:
-                session = None
-            else:
-                if reply[0] == _NO_PRIVILEGE:
-                    session = None
-                elif repeatable:
-                    return reply
-        else:
-            session = None
-        try:
-            session = session or self.log_in(login, deadline)
-            return session.request(netfn, cmd, data, deadline, float("inf"))
-        except BaseException:
-            self.close()
-            raise
+                code, reply = self._request(login, netfn, command, data, deadline)
+            except errors.BMCTimeout as timeout:
+                # The last attempt had only the time that was left, so the one before says more.
+                raise failure or timeout from None
+            if not code:
+                return reply
+            failure = failures.of_completion_code(login, netfn, command, code)
+            if not (isinstance(failure, errors.BMCBusy) and deadline.pause(next(attempts))):
+                raise failure
 
-    def log_in(self, login: Login, deadline: float) -> Session:
-        addresses = _resolve(login, deadline)
-        reason = ""
-        for attempt in itertools.count():
+    def _request(
+        self, login: Login, netfn: int, command: int, data: Sequence[int], deadline: Deadline
+    ) -> tuple[int, bytes]:
+        if not failures.is_action(netfn, command):
+            return self._repeat(login, netfn, command, data, deadline)
+        # Something harmless finds out first whether the session still lives.
+        self._repeat(login, *_GET_DEVICE_ID, (), deadline)
+        assert self.session
+        try:
+            return self.session.request(netfn, command, data, Deadline(self.session.link.wait(4, _ACTION_PATIENCE)))
+        except rmcp.Silence:
             self.close()
-            family, kind, _, _, address = addresses[attempt % len(addresses)]
-            try:
-                self.session = Session(login, socket.socket(family, kind))
-                self.session.link.setblocking(False)
-                self.session.link.connect(address)
-                self.session.open(deadline, _PATIENCE * (1 + attempt // len(addresses)))
-                return self.session
-            except (Retry, OSError) as error:
-                reason = str(error) or reason
-            pause = min(0.05 * 2**attempt, _LONGEST_WAIT)
-            if time.monotonic() + pause >= deadline:
-                break
-            time.sleep(pause)
-        raise errors.BMCError(f"Cannot log in to {describe(login)}: {reason}") if reason else Retry
+            raise failures.unanswered_action(login) from None
+
+    def _repeat(
+        self, login: Login, netfn: int, command: int, data: Sequence[int], deadline: Deadline
+    ) -> tuple[int, bytes]:
+        """Send a request that does no harm twice, in as many sessions as it takes."""
+        old = self.session
+        if old and (old.credentials != login or time.monotonic() - old.last_used > _STALE_AFTER):
+            self.close()
+        patience = min(_SESSION_PATIENCE, deadline.left / 2)
+        while deadline.left:
+            is_new = self.session is None
+            self.session = self.session or log_in(login, deadline)
+            with contextlib.suppress(rmcp.Silence):
+                reply = self.session.request(netfn, command, data, deadline, self.session.link.wait(5, patience))
+                # Some BMCs say this of a session that they have ended.
+                if is_new or reply[0] != _NO_PRIVILEGE:
+                    return reply
+            self.close()
+            patience *= 2
+        raise failures.silence(login, deadline)
 
 
 # Least recently used first. The lock is never held while waiting for a BMC.
@@ -317,53 +195,25 @@ def _borrow(login: Login) -> Iterator[_BMC]:
             bmc.callers -= 1
 
 
-def command(login: Login, netfn: int, cmd: int, data: Sequence[int] = (), *, timeout: float = 8.0) -> bytes:
+def command(login: Login, netfn: int, cmd: int, data: Sequence[int] = (), *, timeout: float | None = None) -> bytes:
     """Send one request and return the data of its response.
 
-    `timeout` covers everything: waiting for other callers of this BMC, logging in and retrying.
+    `timeout` covers waiting for other callers of this BMC, and for a BMC that is silent or busy.
     """
     for what, value, limit in (("user name", login.username, 16), ("password", login.password, 20)):
         if len(value.encode()) > limit:
-            raise errors.BMCError(f"The {what} for {describe(login)} is longer than IPMI's {limit} bytes")
-    started = time.monotonic()
-    deadline = started + timeout
+            raise errors.BMCError(f"The {what} for {login.bmc} is longer than IPMI's {limit} bytes")
+    link = link_to(login.address, login.port)
+    deadline = Deadline(timeout or link.patience)
     with _borrow(login) as bmc:
+        if not bmc.turn.acquire(timeout=deadline.left):
+            if link.answered_at > deadline.started:
+                raise errors.BMCBusy(f"{login.bmc} is busy with other requests")
+            raise failures.silence(login, deadline)
         try:
-            if not bmc.turn.acquire(timeout=timeout):
-                raise Retry
-            try:
-                for attempt in itertools.count():
-                    code, reply = bmc.request(login, netfn, cmd, data, deadline)
-                    bmc.answered_at = time.monotonic()
-                    pause = min(0.05 * 2**attempt, _LONGEST_WAIT)
-                    if code != _BUSY or bmc.answered_at + pause + _FIRST_WAIT >= deadline:
-                        break
-                    time.sleep(pause)
-            finally:
-                bmc.turn.release()
-        except Retry:
-            advice = (
-                "it is busy with other requests"
-                if bmc.answered_at > started
-                else "check its address and port, and that IPMI over LAN is enabled"
-            )
-            raise errors.BMCError(f"No answer from {describe(login)} in {timeout:g} s: {advice}") from None
-    if code:
-        raise Refused(
-            f"{describe(login)} refused command {netfn:#04x} {cmd:#04x}: {_in_words(netfn, cmd, code)} ({code:#04x})",
-            code,
-        )
-    return reply
-
-
-def dedicated(login: Login, timeout: float) -> Session:
-    """A session that is shared with nobody. The caller keeps it alive, and closes it."""
-    bmc = _BMC()
-    try:
-        return bmc.log_in(login, time.monotonic() + timeout)
-    except (Retry, errors.BMCError) as error:
-        bmc.close()
-        raise errors.BMCError(str(error) or f"No answer from {describe(login)} in {timeout:g} s") from None
+            return bmc.command(login, netfn, cmd, data, deadline)
+        finally:
+            bmc.turn.release()
 
 
 def close_idle(seconds: float) -> None:

@@ -5,7 +5,8 @@ import time
 from collections.abc import Sequence
 
 from ironic_lite import errors
-from ironic_lite.drivers.ipmi import session
+from ironic_lite.drivers.ipmi import rmcp, session
+from ironic_lite.drivers.ipmi.link import Deadline
 
 _SOL = 1
 _ACTIVATE = (0x06, 0x48, [_SOL, 1, 0xC0, 0, 0, 0])  # encrypted and signed
@@ -27,12 +28,12 @@ class Sol:
 
     def __init__(self, login: session.Login, number: int = 0) -> None:
         self.number = number
-        self._bmc = session.describe(login)
+        self._bmc = login.bmc
         self._typed = self._in_flight = self._output = b""
         self._received = (0, 0)
         self._resend_at = self._drop_at = 0.0
         self._ended = False
-        self._session = session.dedicated(login, _PATIENCE)
+        self._session = session.log_in(login, Deadline(_PATIENCE))
         self._session.sol_handler = self._take
         try:
             code, reply = self._request(*_ACTIVATE)
@@ -49,7 +50,7 @@ class Sol:
         self._chunk = max(1, min(int.from_bytes(reply[4:6], "little") - _HEADER, _LONGEST_CHUNK))
 
     def fileno(self) -> int:
-        return self._session.link.fileno()
+        return self._session.udp.fileno()
 
     @property
     def busy(self) -> bool:
@@ -93,10 +94,10 @@ class Sol:
     def _request(self, netfn: int, command: int, data: Sequence[int], timeout: float = _PATIENCE) -> tuple[int, bytes]:
         self._keep_alive_at = time.monotonic() + _KEEP_ALIVE_AFTER
         try:
-            return self._session.request(netfn, command, data, time.monotonic() + timeout, float("inf"))
-        except session.Retry:
+            return self._session.request(netfn, command, data, Deadline(timeout))
+        except rmcp.Silence:
             self._ended = True
-            raise errors.BMCError(f"No answer from {self._bmc} in {timeout:g} s") from None
+            raise errors.BMCTimeout(f"No answer from {self._bmc} in {timeout:g} s") from None
 
     def _send(self, payload: bytes) -> None:
         self._session.send_payload(payload, _SOL, retry=False)
