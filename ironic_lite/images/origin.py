@@ -35,6 +35,7 @@ class Stream:
     size: int | None  # of the whole image
     version: str | None
     framed: bool = True  # whether a cut can be told from the end
+    encoding: str | None = None  # HTTP's Content-Encoding; the chunks, start and size are of the encoded bytes
 
 
 class Origin(Protocol):

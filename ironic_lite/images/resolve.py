@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
-from ironic_lite.images import checksums
+from ironic_lite.images import checksums, encodings
 from ironic_lite.images.origin import Facts, LocalFile, Origin, Unreachable
 from ironic_lite.images.source import Source, is_local, redact
 from ironic_lite.images.store import MIB, Store, fingerprint
@@ -123,7 +123,7 @@ def _read_sums(source: Source, url: str, timeout: float) -> checksums.Checksum:
     deadline = time.monotonic() + 4 * timeout
     try:
         with _file_at(url, source.trusted, verified=False).open(0, timeout) as stream:
-            for chunk in stream.chunks:
+            for chunk in encodings.decode(stream.chunks, stream.encoding):
                 body += chunk
                 if len(body) > MAX_SUMS_SIZE:
                     raise errors.ImageError(f"It is larger than {MAX_SUMS_SIZE // MIB} MiB.")

@@ -9,10 +9,13 @@ from typing import BinaryIO
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
+from ironic_lite.images import encodings
 from ironic_lite.images.checksums import Checksum
-from ironic_lite.images.origin import LocalFile, Origin, Stream, Unreachable
+from ironic_lite.images.origin import CHUNK, LocalFile, Origin, Stream, Unreachable
 
 MIB = 1024 * 1024
+# The size of a decoded image is not known beforehand, so room is made for this much at a time.
+_DECODING_STEP = 16 * MIB
 
 
 class Link:
@@ -48,6 +51,7 @@ class Transfer:
         self.done = 0
         self.size: int | None = None
         self.version: str | None = None
+        self._encoding: str | None = None
         self._origin = origin
         self._expected = expected
         self._link = link
@@ -59,6 +63,27 @@ class Transfer:
         return {name: hasher.hexdigest() for name, hasher in self._hashers.items()}
 
     def run(self, make_room: Callable[[int], None]) -> None:
+        self._download(make_room)
+        # Some servers label a .gz file as gzip-encoded. A checksum of the bytes as they came shows that.
+        if self._encoding and not (self._expected and self._matches()):
+            self._decode(make_room)
+
+    def _decode(self, make_room: Callable[[int], None]) -> None:
+        with self.path.open("rb") as encoded:
+            # The open file stays readable, and the decoded one takes its name.
+            self.path.unlink()
+            self._rewind()
+            with self.path.open("wb") as file:
+                room = 0
+                for chunk in encodings.decode(iter(lambda: encoded.read(CHUNK), b""), self._encoding):
+                    if self.done + len(chunk) > room:
+                        make_room(_DECODING_STEP)
+                        room = self.done + _DECODING_STEP
+                    self._write(chunk, file)
+                    self._link.pause(0)
+        self.size = self.done
+
+    def _download(self, make_room: Callable[[int], None]) -> None:
         furthest = failures = 0
         previous = None
         with self.path.open("wb") as file:
@@ -84,9 +109,12 @@ class Transfer:
     def _is_whole(self, framed: bool) -> bool:
         if self.size is not None:
             return True
-        if self._expected:
-            return all(self.hashes[name] == digest for name, digest in self._expected)
-        return framed
+        if self._encoding and framed:
+            return True
+        return self._matches() if self._expected else framed
+
+    def _matches(self) -> bool:
+        return all(self.hashes[name] == digest for name, digest in self._expected)
 
     def _rewind(self) -> None:
         self.done = 0
@@ -103,10 +131,10 @@ class Transfer:
                 if file.tell():
                     file.seek(0)
                     file.truncate()
-            elif (stream.start, stream.version) != (self.done, self.version):
+            elif (stream.start, stream.version, stream.encoding) != (self.done, self.version, self._encoding):
                 self._rewind()
                 raise Unreachable("The image changed during the download.")
-            self.size, self.version = stream.size, stream.version
+            self.size, self.version, self._encoding = stream.size, stream.version, stream.encoding
             check_size(self.size)
             make_room((self.size or 0) - self.done)
             self._copy(stream, file)
@@ -117,11 +145,14 @@ class Transfer:
     def _copy(self, stream: Stream, file: BinaryIO) -> None:
         limited = not isinstance(self._origin, LocalFile)
         for chunk in stream.chunks:
-            check_size(self.done + len(chunk))
-            if time.monotonic() > self._deadline:
-                raise errors.ImageError("The download took longer than [image_cache] download_timeout.")
-            file.write(chunk)
-            for hasher in self._hashers.values():
-                hasher.update(chunk)
-            self.done += len(chunk)
+            self._write(chunk, file)
             self._link.pause(self._link.delay_for(len(chunk)) if limited else 0)
+
+    def _write(self, chunk: bytes, file: BinaryIO) -> None:
+        check_size(self.done + len(chunk))
+        if time.monotonic() > self._deadline:
+            raise errors.ImageError("The download took longer than [image_cache] download_timeout.")
+        file.write(chunk)
+        for hasher in self._hashers.values():
+            hasher.update(chunk)
+        self.done += len(chunk)

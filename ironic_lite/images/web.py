@@ -33,10 +33,9 @@ class WebFile:
         with self._request("HEAD", 0, timeout) as response:
             # Signed URLs and simple servers often allow GET alone.
             if response.status_code not in (400, 403, 404, 405, 501):
-                stream = stream_of(response)
-                return Facts(stream.size, stream.version)
+                return _facts_of(stream_of(response))
         with self.open(0, timeout) as stream:
-            return Facts(stream.size, stream.version)
+            return _facts_of(stream)
 
     @contextmanager
     def open(self, offset: int, timeout: float) -> Iterator[Stream]:
@@ -68,6 +67,10 @@ class WebFile:
                         return
                 url = redirect_target(response, self._verified)
         raise errors.ImageError(f"The server redirects in a loop, or more than {MAX_REDIRECTS} times.")
+
+
+def _facts_of(stream: Stream) -> Facts:
+    return Facts(None if stream.encoding else stream.size, stream.version)
 
 
 def headers_from(offset: int) -> dict[str, str]:
@@ -104,7 +107,9 @@ def stream_of(response: requests.Response) -> Stream:
             raise errors.ImageError("The server sent a part of the image without saying which.")
         start, size = int(span[1]), None if span[2] == "*" else int(span[2])
     version = headers.get("ETag") or headers.get("Last-Modified")
-    return Stream(_chunks(response), start, size, version, framed=chunked or size is not None)
+    encoding = headers.get("Content-Encoding", "").strip().lower()
+    framed = chunked or size is not None
+    return Stream(_chunks(response), start, size, version, framed, None if encoding in ("", "identity") else encoding)
 
 
 def failure(error: BaseException) -> errors.ImageError:
@@ -121,7 +126,7 @@ def failure(error: BaseException) -> errors.ImageError:
 
 def _chunks(response: requests.Response) -> Iterator[bytes]:
     try:
-        # Undecoded: some servers label a .gz ramdisk as gzip-encoded, and its checksum is the file's.
+        # Undecoded, so that a broken download can be resumed. The reader decodes it.
         while chunk := response.raw.read1(CHUNK, decode_content=False):
             yield chunk
     except (OSError, urllib3.exceptions.HTTPError) as error:

@@ -7,6 +7,7 @@ import logging
 import ssl
 import subprocess
 import time
+import zlib
 
 import pytest
 
@@ -87,7 +88,28 @@ def test_the_rate_limit_is_shared(site):
     assert time.monotonic() - started > 0.85  # a lower bound, which load cannot break
 
 
-def test_content_encoding_is_not_undone(site):
+@pytest.mark.parametrize("encoding", ["gzip", "deflate"])
+def test_content_encoding_is_undone_for_images_and_sums(site, encoding):
+    pack = gzip.compress if encoding == "gzip" else zlib.compress
+    headers = {"Content-Encoding": encoding}
+    url = site.origin.add("os.raw", pack(DATA[:1000]) + pack(DATA[1000:]), headers=headers)
+    sums = site.origin.add("SUMS", pack(f"{SHA256}  os.raw\n".encode()), headers=headers)
+    assert site.read(Source(url, sums)) == DATA
+    assert site.read(Source(site.origin.add("kernel", pack(DATA), headers=headers)), disk=False) == DATA
+
+
+def test_a_bad_content_encoding_is_refused(site):
+    def refusal(name, body, encoding="gzip"):
+        return site.refusal(Source(site.origin.add(name, body, headers={"Content-Encoding": encoding}), SHA256))
+
+    assert "cut short" in refusal("short", gzip.compress(DATA)[:-20])
+    assert "but it is not" in refusal("plain", b"plain text")
+    assert "not supported" in refusal("brotli", b"anything", "br")
+    site.set("image_cache", max_image_size_mib=2)
+    assert "larger than" in refusal("bomb", gzip.compress(bytes(8 * 2**20)))
+
+
+def test_a_packed_file_that_is_labelled_as_encoded_stays_packed(site):
     packed = gzip.compress(DATA)
     url = site.origin.add("initrd.gz", packed, headers={"Content-Encoding": "gzip"})
     assert site.read(Source(url, hashlib.sha256(packed).hexdigest()), disk=False) == packed
