@@ -20,6 +20,7 @@ FIRST_AGENT_WITH_CURRENT_LIBRARIES = Version("10")
 PACKAGES = (
     *("qemu-system-x86", "qemu-utils", "ovmf", "ipxe", "ipxe-qemu", "openipmi", "dnsmasq-base", "iproute2"),
     *("debootstrap", "squashfs-tools", "cpio", "kmod", "fdisk", "dosfstools", "mtools", "xorriso"),
+    *("isolinux", "syslinux-common"),  # for virtual media in BIOS mode
     "libdevmapper1.02.1",  # for grub-mkimage
 )
 # Old agents need netifaces, which has no wheel for Python 3.11.
@@ -59,7 +60,8 @@ def build(cache: Path, agent: Version) -> Artifacts:
         debs = _cached(cache / "debs", "debs.sh")
         rootfs = _cached(cache / "rootfs", "rootfs.sh")
         shared = [debs / "key", RECIPES / "initramfs.sh"]
-        image = _cached(cache / "image", "image.sh", [debs], [*shared, RECIPES / "image-init"])
+        signed = _cached(cache / "signed", "signed.sh")
+        image = _cached(cache / "image", "image.sh", [debs, signed], [*shared, signed / "key", RECIPES / "image-init"])
 
         inputs = [*shared, rootfs / "key", RECIPES / "agent-init", *_files(RECIPES / "agent-root", "*")]
         requirements: list[str | Path] = [f"ironic-python-agent=={agent}"]

@@ -45,12 +45,18 @@ class Model:
     firmware: Literal["uefi", "bios"]
     driver: Literal["ipmi", "redfish"]
     full_life_cycle: bool = False
+    # Its instance asks for secure boot, and it boots only signed programs from its virtual media.
+    secure_boot: bool = False
+    # It has a second NIC, on which iPXE starts.
+    spare_nic: bool = False
 
 
 MODELS = {
     "ipmi": Model(1, "uefi", "ipmi", full_life_cycle=True),
-    "bios": Model(2, "bios", "ipmi"),
+    "bios": Model(2, "bios", "ipmi", spare_nic=True),
     "redfish": Model(3, "uefi", "redfish"),
+    "bios-media": Model(4, "bios", "redfish"),
+    "secure": Model(5, "uefi", "redfish", full_life_cycle=True, secure_boot=True),
 }
 
 
@@ -61,6 +67,7 @@ class Guest:
         self.directory = run_directory / name
         self.mac = f"52:54:00:77:00:{self.model.number:02x}"
         self.tap = f"tap{self.model.number}"
+        self.taps = [self.tap, f"{self.tap}b"] if self.model.spare_nic else [self.tap]
         self.bmc_port = 6230 + self.model.number
         self.console_port = 7100 + self.model.number
         self.extra_driver_info: dict[str, str | int] = {}
@@ -68,9 +75,11 @@ class Guest:
     def assemble(self) -> None:
         """Lay out the directory that machine.sh works in."""
         self.directory.mkdir()
-        settings = f"{self.model.firmware} {self.mac} {self.console_port} {MEMORY_MB} {self.tap}\n"
+        spare_mac = f"52:54:00:77:01:{self.model.number:02x}" if self.model.spare_nic else ""
+        settings = f"{self.model.firmware} {self.mac} {self.console_port} {MEMORY_MB} {self.tap} {spare_mac}\n"
         (self.directory / "settings").write_text(settings)
         (self.directory / "boot").write_text("default\n")
+        (self.directory / "secure_boot").write_text("0\n")
         (self.directory / "console.log").touch()
         (self.directory / "machine.sh").symlink_to(HERE / "machine.sh")
         disk = self.directory / "disk.qcow2"
@@ -109,6 +118,9 @@ class Guest:
 
     def power_off(self) -> None:
         subprocess.run([HERE / "machine.sh", self.directory, "set", "power", "0"], check=True)
+
+    def has_secure_boot_on(self) -> bool:
+        return (self.directory / "secure_boot").read_text().strip() == "1"
 
     def console(self) -> str:
         """All that the guest has printed, over all its boots."""

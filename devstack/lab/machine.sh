@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$1"
 action=$2
 shift 2
-read -r firmware mac console_port memory_mb tap <settings
+read -r firmware mac console_port memory_mb tap spare_mac <settings
 
 is_on() {
     # A process that has ended but is not yet reaped has no command line.
@@ -19,7 +19,7 @@ power_off() {
 
 power_on() {
     if is_on; then return; fi
-    local nic="" disk="" cd="" options=()
+    local nic="" disk="" cd="" smm=off options=()
     case $(<boot) in
     pxe) nic=,bootindex=1 ;;
     cdrom) cd=,bootindex=1 ;;
@@ -27,17 +27,29 @@ power_on() {
     esac
     if [[ $firmware == uefi ]]; then
         # Fresh NVRAM, so that only the BMC decides what boots.
-        cp /usr/share/OVMF/OVMF_VARS.fd nvram.fd
-        options+=(-drive "if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE.fd"
+        local code=OVMF_CODE.fd variables=OVMF_VARS.fd
+        if [[ $(<secure_boot) == 1 ]]; then
+            # These variables hold Microsoft's keys, as a server's do.
+            code=OVMF_CODE_4M.secboot.fd variables=OVMF_VARS_4M.ms.fd smm=on
+            options+=(-global "driver=cfi.pflash01,property=secure,value=on")
+        fi
+        cp "/usr/share/OVMF/$variables" nvram.fd
+        options+=(-drive "if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/$code"
             -drive "if=pflash,format=raw,file=nvram.fd")
         # Without QEMU's iPXE ROM, the firmware has to fetch iPXE by TFTP, as a real server does.
         nic+=,romfile=
+    fi
+    if [[ -n $spare_mac ]]; then
+        # The firmware starts iPXE on this NIC, for which the node has no port.
+        options+=(-netdev "tap,id=spare,ifname=${tap}b,script=no,downscript=no"
+            -device "virtio-net-pci,netdev=spare,mac=$spare_mac$nic")
+        nic=""
     fi
     if [[ -e cd.iso ]]; then
         options+=(-drive "if=none,id=cd,media=cdrom,format=raw,file=cd.iso"
             -device virtio-scsi-pci -device "scsi-cd,drive=cd$cd")
     fi
-    qemu-system-x86_64 -nodefaults -display none -machine q35,smm=off,sata=off -accel tcg -cpu qemu64 \
+    qemu-system-x86_64 -nodefaults -display none -machine "q35,smm=$smm,sata=off" -accel tcg -cpu qemu64 \
         -smp 1 -m "$memory_mb" -boot strict=on -device virtio-rng-pci \
         -drive if=none,id=disk,format=qcow2,discard=unmap,file=disk.qcow2 \
         -device "virtio-blk-pci,drive=disk,serial=$tap$disk" \
@@ -50,7 +62,7 @@ if [[ $action == get ]]; then
     for item; do
         case $item in
         power) if is_on; then echo power:1; else echo power:0; fi ;;
-        boot) echo "boot:$(<boot)" ;;
+        boot | secure_boot) echo "$item:$(<"$item")" ;;
         esac
     done
 elif [[ $action == set ]]; then
@@ -60,7 +72,7 @@ elif [[ $action == set ]]; then
         power:1) power_on ;;
         power:0 | shutdown:*) power_off ;;
         reset:*) power_off && power_on ;;
-        boot:*) echo "$2" >boot ;;
+        boot:* | secure_boot:*) echo "$2" >"$1" ;;
         esac
         shift 2
     done

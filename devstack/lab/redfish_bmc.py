@@ -1,4 +1,4 @@
-"""sushy-tools in front of machine.sh: its fake system, with real power, boot device and CD.
+"""sushy-tools in front of machine.sh: its fake system, with real power, boot device, secure boot and CD.
 
 Run it in the guest's directory.
 """
@@ -30,6 +30,15 @@ class QemuSystem(fakedriver.FakeDriver):
     def set_boot_device(self, identity: str, boot_source: str) -> None:
         super().set_boot_device(identity, boot_source)
         machine("set", "boot", BOOT_DEVICES.get(boot_source, "default"))
+
+    def get_boot_mode(self, identity: str) -> str:
+        return "UEFI" if Path("settings").read_text().startswith("uefi") else "Legacy"
+
+    def get_secure_boot(self, identity: str) -> bool:
+        return machine("get", "secure_boot") == "secure_boot:1"
+
+    def set_secure_boot(self, identity: str, secure: bool) -> None:
+        machine("set", "secure_boot", str(int(secure)))
 
     def set_boot_image(
         self, identity: str, device: str, boot_image: str | None = None, write_protected: bool = True

@@ -81,6 +81,8 @@ class Scenario:
             options += ["--property", "capabilities=boot_mode:bios"]
         if model.driver == "redfish":
             options += ["--boot-interface", "redfish-virtual-media"]
+        if model.secure_boot:
+            options += ["--driver-info", f"bootloader={IMAGE_URL}/signed-esp.img"]
         self._cli("node", "create", *options)
         self._cli("port", "create", self.guest.mac, "--node", self.node()["uuid"])
 
@@ -119,6 +121,7 @@ class Scenario:
         _expect("the step on hold", _service_step(self._reach("service hold")), "hold")
         for step in AGENT_STEPS:
             self._see_agent_complete("Service", step)
+        _expect("secure boot while servicing", self.guest.has_secure_boot_on(), self.guest.model.secure_boot)
         self._unhold_through_pause()
         self._see_waiting()
         self._forget_console()
@@ -128,6 +131,7 @@ class Scenario:
 
     def undeploy(self) -> None:
         self._clean_by("undeploy")
+        _expect("secure boot after undeploying", self.guest.has_secure_boot_on(), False)
 
     def node(self) -> Node:
         with urlopen(Request(f"{API_URL}/v1/nodes/{self.name}", headers=API_HEADERS), timeout=60) as reply:
@@ -148,6 +152,8 @@ class Scenario:
 
     def _set_image(self) -> None:
         image = {"image_source": f"{IMAGE_URL}/user.qcow2", "image_checksum": f"{IMAGE_URL}/SHA256SUMS"}
+        if self.guest.model.secure_boot:
+            image |= {"image_source": f"{IMAGE_URL}/signed.qcow2", "capabilities": '{"secure_boot": "true"}'}
         self._cli("node", "set", self.name, *_options("--instance-info", image))
 
     def _clean_by(self, verb: str) -> None:
@@ -220,5 +226,6 @@ class Scenario:
     def _see_image_boot(self) -> str:
         """Return the config drive's metadata, as the deployed image printed it."""
         seen = self._see("the image's marker", r"LAB-IMAGE-BOOTED (\w+)\n[\s\S]*?LAB-CONFIG-DRIVE (.*)\n", 300)
-        _expect("the firmware that booted the image", seen[1], self.guest.model.firmware)
+        model = self.guest.model
+        _expect("the firmware that booted the image", seen[1], "uefi_secure" if model.secure_boot else model.firmware)
         return seen[2]

@@ -33,6 +33,7 @@ SERVICE_CONFIGURATION = """\
 [DEFAULT]
 state_path = {state}
 my_ip = {address}
+grub_config_path = EFI/debian/grub.cfg
 
 [dhcp]
 dhcp_provider = dnsmasq
@@ -97,8 +98,8 @@ class Testbed:
     def start_hardware(self) -> None:
         links = ["link set lo up", "link add lab address 52:54:00:77:00:fe type bridge"]
         links += [f"address add {ADDRESS}/24 dev lab", "link set lab up"]
-        for guest in self.guests:
-            links += [f"tuntap add {guest.tap} mode tap", f"link set {guest.tap} master lab up"]
+        for tap in (tap for guest in self.guests for tap in guest.taps):
+            links += [f"tuntap add {tap} mode tap", f"link set {tap} master lab up"]
         subprocess.run(["ip", "-batch", "-"], input="\n".join(links), text=True, check=True)
         threading.Thread(target=self._advertise_no_ipv6_router, daemon=True).start()
 

@@ -1,9 +1,10 @@
 #!/bin/bash
-# image.sh OUT DEBS: a whole-disk image that boots by UEFI and by BIOS, and an ESP for virtual media.
+# image.sh OUT DEBS SIGNED: a whole-disk image that boots by UEFI and by BIOS, and an ESP for virtual media.
+# Each has a twin for secure boot.
 set -euo pipefail
-out=$1 debs=$2
+out=$1 debs=$2 signed=$3
 recipes=$(dirname "$0")
-mkdir -p "$out/work/tree"
+mkdir -p "$out/work/tree" "$out/http"
 cd "$out/work"
 
 # grub FORMAT FILE MODULE...: a GRUB that obeys /EFI/BOOT/grub.cfg on whichever device has one.
@@ -16,6 +17,11 @@ esp() {
     mkfs.vfat -C "$1" "$2"
     mmd -i "$1" ::EFI ::EFI/BOOT
     mcopy -i "$1" grub.efi ::EFI/BOOT/BOOTX64.EFI
+}
+# sign FILE: put Debian's shim and GRUB into an ESP, in place of the lab's own GRUB.
+sign() {
+    mcopy -o -i "$1" "$signed/shim.efi" ::EFI/BOOT/BOOTX64.EFI
+    mcopy -i "$1" "$signed/grub.efi" ::EFI/BOOT/grubx64.efi
 }
 # put SECTOR: copy standard input into the disk.
 put() {
@@ -33,6 +39,8 @@ END
 grub x86_64-efi grub.efi iso9660 linuxefi all_video
 grub i386-pc core.img biosdisk
 esp "$out/esp.img" 3072
+esp "$out/http/signed-esp.img" 8192
+sign "$out/http/signed-esp.img"
 
 install "$recipes/image-init" tree/init
 "$recipes/initramfs.sh" "$PWD/initrd" tree "$debs" virtio_pci virtio_blk isofs
@@ -56,8 +64,14 @@ put 0 <boot.img
 put 2048 <core.img
 put 4096 <system.img
 
-mkdir "$out/http"
 qemu-img convert -f raw -O qcow2 disk.raw "$out/http/user.qcow2"
+
+sign system.img
+mmd -i system.img ::EFI/debian
+mcopy -i system.img grub.cfg ::EFI/debian/
+put 4096 <system.img
+qemu-img convert -f raw -O qcow2 disk.raw "$out/http/signed.qcow2"
+
 cd "$out/http"
-sha256sum user.qcow2 >SHA256SUMS
+sha256sum user.qcow2 signed.qcow2 >SHA256SUMS
 rm -r "$out/work"
