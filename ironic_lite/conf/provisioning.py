@@ -3,6 +3,8 @@
 from oslo_config import cfg
 
 DEFAULT_PORT = 6386
+# A URL to which a path can be added, and which is safe on a kernel's command line.
+BASE_URL = r"^https?://([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?(/[A-Za-z0-9._~%/-]*)?$"
 
 OPTIONS: dict[str, list[cfg.Opt]] = {
     "DEFAULT": [
@@ -10,6 +12,21 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             "my_ip",
             help="This conductor's address on the provisioning network. Setting it starts the "
             "provisioning listener, which booting machines need.",
+        ),
+        cfg.StrOpt(
+            "isolinux_bin",
+            help="Path of isolinux.bin, with which a virtual-media ISO boots in BIOS mode. "
+            "While unset, it is looked for where distributions install it.",
+        ),
+        cfg.StrOpt(
+            "ldlinux_c32", help="Path of ldlinux.c32, which goes with isolinux_bin, and is looked for likewise."
+        ),
+        cfg.StrOpt(
+            "grub_config_path",
+            default="EFI/BOOT/grub.cfg",
+            regex=r"^/?([A-Za-z0-9_-]{1,30}/){0,6}[A-Za-z0-9_-]{1,20}\.cfg$",
+            help="Where on a virtual-media ISO the bootloader's GRUB looks for its menu. "
+            "Debian's signed GRUB, for example, needs EFI/debian/grub.cfg.",
         ),
     ],
     "provisioning": [
@@ -19,6 +36,19 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             help="Port of the provisioning listener. On a loopback address, the default gives way to a "
             "free port if it is taken.",
         ),
+        cfg.IPOpt(
+            "host_ip",
+            help="Address on which the provisioning listener listens; my_ip while unset. "
+            "With 0.0.0.0 or ::, BMCs can reach it at another address of this host.",
+        ),
+        cfg.PortOpt(
+            "tls_port",
+            min=1,
+            help="A second port, on which the provisioning listener speaks TLS. "
+            "BMCs are then given https URLs. iPXE goes on using the plain port.",
+        ),
+        cfg.StrOpt("cert_file", default="${api.cert_file}", help="The certificate chain for tls_port, in PEM."),
+        cfg.StrOpt("key_file", default="${api.key_file}", help="The private key for tls_port, in PEM."),
     ],
     "conductor": [
         cfg.StrOpt("deploy_kernel", help="URL of the agent's kernel, for nodes whose driver_info has none."),
@@ -54,6 +84,17 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
     ],
     "deploy": [
         cfg.StrOpt(
+            "external_http_url",
+            regex=BASE_URL,
+            help="URL at which BMCs reach this conductor's provisioning listener, if not at my_ip. "
+            "A node's driver_info/external_http_url overrides it.",
+        ),
+        cfg.StrOpt(
+            "external_callback_url",
+            regex=BASE_URL,
+            help="URL that an agent which boots from virtual media calls, if not the provisioning listener at my_ip.",
+        ),
+        cfg.StrOpt(
             "default_boot_mode",
             default="uefi",
             choices=["uefi", "bios"],
@@ -78,6 +119,13 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             "continue_if_disk_secure_erase_fails",
             default=False,
             help="Overwrite a disk whose secure erase failed, instead of failing the cleaning.",
+        ),
+        cfg.BoolOpt("enable_ata_secure_erase", default=True, help="Have an ATA disk erase itself, where it can."),
+        cfg.BoolOpt("enable_nvme_secure_erase", default=True, help="Have an NVMe disk erase itself, where it can."),
+        cfg.BoolOpt(
+            "erase_skip_read_only",
+            default=False,
+            help="Pass over a disk that is read-only, instead of failing the cleaning. Its data stays.",
         ),
         cfg.IntOpt("disk_erasure_concurrency", default=4, min=1, help="Disks that an agent erases at once."),
         cfg.BoolOpt(

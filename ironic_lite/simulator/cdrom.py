@@ -1,9 +1,11 @@
-"""What UEFI and GRUB do with a virtual CD."""
+"""What the firmware, and GRUB or ISOLINUX, do with a virtual CD."""
 
 import io
+import itertools
 import re
+import shlex
 import tempfile
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from ironic_lite.simulator import http
 
@@ -19,11 +21,15 @@ class _NotBootable(Exception):
 
 async def boot(server: "Server") -> list[str] | None:
     """Return the command line of the kernel on the disc, or None to go on to the disk."""
+    return await boot_from(server, server.cdrom)
+
+
+async def boot_from(server: "Server", url: str | None) -> list[str] | None:
     try:
-        if not server.cdrom:
+        if not url:
             raise _NotBootable("the drive is empty")
         with tempfile.TemporaryFile(dir=server.directory) as disc:
-            response = await http.request(server.cdrom, lambda: http.trust(server.fleet.ca_file), sink=disc.write)
+            response = await http.request(url, lambda: http.trust(server.fleet.ca_file), sink=disc.write)
             if response.status != 200:
                 raise _NotBootable(f"HTTP {response.status}")
             return _command_line(disc, server.uefi)
@@ -40,13 +46,31 @@ def _command_line(disc: BinaryIO, uefi: bool) -> list[str]:
     try:
         iso.open_fp(disc)
         catalog = iso.eltorito_boot_catalog
-        if not catalog or (catalog.validation_entry.platform_id == _EFI_PLATFORM) != uefi:
+        if not catalog or not _has_entry(catalog, uefi):
             raise _NotBootable("no boot image for this firmware")
-        iso.get_file_from_iso_fp(menu, rr_path="/EFI/BOOT/grub.cfg")
-        commands = dict(re.findall(r"^\s*(linux|initrd) (.+)", menu.getvalue().decode(), re.MULTILINE))
-        kernel, *arguments = commands["linux"].split()
-        for path in (kernel, commands["initrd"]):
+        iso.get_file_from_iso_fp(menu, rr_path="/EFI/BOOT/grub.cfg" if uefi else "/isolinux/isolinux.cfg")
+        commands = dict(re.findall(r"^\s*(\w+) (.+)", menu.getvalue().decode(), re.MULTILINE))
+        if uefi:
+            kernel, *arguments = _grub_words(commands["linux"])
+            needed = [kernel, commands["initrd"]]
+        else:
+            arguments = commands["APPEND"].split()
+            needed = [commands["KERNEL"], commands["INITRD"], "/isolinux/ldlinux.c32"]
+        for path in needed:
             iso.get_record(rr_path=path)
     except (PyCdlibException, KeyError) as error:
         raise _NotBootable(repr(error)) from None
     return arguments
+
+
+def _has_entry(catalog: Any, uefi: bool) -> bool:
+    """A BIOS reads only the first entry."""
+    first = catalog.validation_entry.platform_id
+    return _EFI_PLATFORM in (first, *(section.platform_id for section in catalog.sections)) if uefi else first == 0
+
+
+def _grub_words(line: str) -> list[str]:
+    """The words of the first command: a semicolon outside quotes ends it."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=";")
+    lexer.whitespace_split = True
+    return list(itertools.takewhile(lambda word: word != ";", lexer))

@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
-from ironic_lite.simulator import http
+from ironic_lite.simulator import cdrom, http
 
 if TYPE_CHECKING:
     from ironic_lite.simulator.server import Server
@@ -48,8 +48,10 @@ class _Ipxe:
         self.server = server
         self.kernel_arguments: list[str] | None = None
         self.has_initrd = False
+        macs = list(filter(None, [server.options.first_nic, server.mac]))
         self.settings = {
-            "mac": server.mac,
+            **{f"net{number}/mac": mac for number, mac in enumerate(macs)},
+            "mac": macs[0],
             "ip": server.address,
             "serial": server.serial,
             "platform": "efi" if server.uefi else "pcbios",
@@ -152,6 +154,11 @@ class _Ipxe:
                 if self.kernel_arguments is None or not self.has_initrd:
                     raise Failed("boot: needs a kernel and an initrd")
                 raise _Booted(self.kernel_arguments)
+            case ["sanboot", url]:
+                on_disc = await cdrom.boot_from(self.server, urljoin(base, url))
+                if on_disc is None:
+                    raise Failed(f"{url}: not bootable")
+                raise _Booted(on_disc)
             case ["sanboot", *_]:
                 if not self.server.bootable:
                     raise Failed("sanboot: no bootable disk")

@@ -48,6 +48,8 @@ class Options:
 
     # Seconds in the firmware, after each power-on.
     boot_delay: float = 0
+    # The MAC of a further NIC, on which iPXE starts.
+    first_nic: str | None = None
     # An operating system that takes no notice of the power button.
     ignores_soft_off: bool = False
 

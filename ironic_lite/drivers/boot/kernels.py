@@ -6,27 +6,40 @@ from typing import ClassVar
 from ironic_lite import errors, images
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.drivers import downloads
+from ironic_lite.drivers.boot import device, parameters, secure_boot
 from ironic_lite.drivers.interfaces import BootInterface
 from ironic_lite.drivers.parameters import DriverInfo
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node
 
-# Nothing here means anything to iPXE or GRUB, except quotes, which must be closed.
-_PLAIN = r"[\w.,:=/@+%~^*?!()\[\] -]"
-_PARAMETERS = re.compile(rf'(?:{_PLAIN}|"{_PLAIN}*")*', re.ASCII)
-_LONGEST_PARAMETERS = 1500
-
 
 def boot_mode(node: Node) -> str:
-    mode = node.capabilities().get("boot_mode") or node.boot_mode or CONF.deploy.default_boot_mode
+    mode = _requested_boot_mode(node) or node.boot_mode or CONF.deploy.default_boot_mode
     if mode.lower() not in ("uefi", "bios"):
         raise errors.Invalid(f"The boot_mode capability of node {node.label} must be uefi or bios.")
     return mode.lower()
 
 
+def _requested_boot_mode(node: Node) -> str | None:
+    return node.capabilities().get("boot_mode") or ("uefi" if secure_boot.is_requested(node) else None)
+
+
+def live_iso(node: Node, purpose: str) -> images.Source | None:
+    """An ISO that the instance's user gave in place of a kernel and a ramdisk."""
+    if purpose != "instance" or not node.instance_info.get("boot_iso"):
+        return None
+    if node.instance_info.get("kernel_append_params"):
+        raise errors.Invalid(
+            f"Node {node.label} has instance_info/boot_iso, which boots as it is. Remove kernel_append_params."
+        )
+    return downloads.instance_source(node, "boot_iso")
+
+
 def sources(node: Node, purpose: str) -> list[images.Source]:
-    """The kernel and the ramdisk. They come as a pair from one place, since they must match."""
+    """A live ISO, or the kernel and the ramdisk. Those come as a pair from one place, since they must match."""
+    if iso := live_iso(node, purpose):
+        return [iso]
     if purpose == "instance":
         return [downloads.instance_source(node, part) for part in ("kernel", "ramdisk")]
     info = DriverInfo(node)
@@ -42,22 +55,21 @@ def sources(node: Node, purpose: str) -> list[images.Source]:
     )
 
 
-def command_line(node: Node, purpose: str) -> str:
+def command_line(node: Node, purpose: str, api_url: str | None = None) -> str:
+    """`api_url` is where the agent calls, if not the provisioning listener."""
     # The instance's user must not reach the command line of the ramdisk that cleans up after them.
     field = "instance_info" if purpose == "instance" else "driver_info"
     chosen = getattr(node, field).get("kernel_append_params", "%default%")
     extra = str(chosen).replace("%default%", CONF.pxe.kernel_append_params)
-    if len(extra) > _LONGEST_PARAMETERS or not _PARAMETERS.fullmatch(extra):
+    if fault := parameters.fault_of(extra):
         raise errors.Invalid(
-            f"kernel_append_params (in {field} of node {node.label}, or in the [pxe] options) must be one line of "
-            f"at most {_LONGEST_PARAMETERS} ASCII characters, with closed double quotes, "
-            f"and none of $ & | ; # \\ ' < > {{ }}."
+            f"kernel_append_params (in {field} of node {node.label}, or in the [pxe] options) {fault}."
         )
-    own = []
+    own, api_url = [], api_url or provisioning_url()
     if purpose == "inspect":
-        own.append(f"ipa-inspection-callback-url={provisioning_url()}/v1/continue_inspection")
+        own.append(f"ipa-inspection-callback-url={api_url}/v1/continue_inspection")
     if purpose != "instance" and (purpose != "inspect" or CONF.deploy.fast_track):
-        own.append(f"ipa-api-url={provisioning_url()}")
+        own.append(f"ipa-api-url={api_url}")
     return " ".join([*extra.split(), *own])
 
 
@@ -78,9 +90,11 @@ class KernelBoot(BootInterface):
         "rescue_kernel": "The kernel for rescue, if not the deploy one. Optional.",
         "rescue_ramdisk": "The ramdisk for rescue, if not the deploy one. Optional.",
         "kernel_append_params": "Added to the ramdisk's command line; %default% is the configured ones. Optional.",
+        **device.PROPERTIES,
     }
 
     def validate(self, task: Task) -> None:
+        secure_boot.validate(task)
         deploy = task.driver.deploy
         self.validate_ramdisk(
             task,
@@ -94,14 +108,24 @@ class KernelBoot(BootInterface):
             source.validate(require_checksum=False)
         command_line(task.node, purpose)
         boot_mode(task.node)
+        device.forced_persistence(task.node)
 
     def fetch_ramdisk(self, task: Task, purpose: str) -> Waiting | None:
         files = fetch(task.node, purpose)
         return files if isinstance(files, Waiting) else None
 
+    def prepare_instance(self, task: Task) -> None:
+        node = task.node
+        # Lenovo's UEFI answers a boot device from the BMC by restoring its old list, without the agent's entry.
+        is_lenovo = re.match("lenovo", str(node.properties.get("vendor")), re.IGNORECASE)
+        if is_lenovo and boot_mode(node) == "uefi" and not device.forced_persistence(node):
+            node.note("boot", "The disk is left to the firmware's boot order, as Lenovo servers need under UEFI.")
+        else:
+            device.choose(task, "disk", persistent=True)
+
     def apply_boot_mode(self, task: Task) -> None:
         """Where the BMC can switch it, use the mode that the node's capabilities ask for."""
-        wanted, management = task.node.capabilities().get("boot_mode"), task.driver.management
+        wanted, management = _requested_boot_mode(task.node), task.driver.management
         try:
             if wanted and management.get_boot_mode(task) not in (wanted.lower(), None):
                 management.set_boot_mode(task, wanted.lower())
