@@ -17,9 +17,7 @@ def decode(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
         yield from chunks
         return
     if encoding not in _KNOWN:
-        raise errors.ImageError(
-            f"The server sent it with the Content-Encoding {encoding[:40]!r}, which is not supported."
-        )
+        raise errors.ImageError(f"Its Content-Encoding, {encoding[:40]!r}, is not supported.")
     decoder = zlib.decompressobj(_GZIP_OR_ZLIB)
     try:
         for chunk in chunks:

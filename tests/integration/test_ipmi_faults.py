@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 
 from ironic_lite import errors, states
 from ironic_lite.conf import CONF
+from ironic_lite.drivers.interfaces import Identity
 from ironic_lite.drivers.ipmi import failures, identity, session
+from ironic_lite.drivers.ipmi.management import IpmitoolManagement, NativeManagement
 from ironic_lite.drivers.ipmi.power import IpmitoolPower, NativePower
 from ironic_lite.simulator import Fleet
 from ironic_lite.simulator.ipmi_options import IpmiOptions
@@ -25,7 +27,7 @@ SUPERMICRO = 10876
 
 
 class Power:
-    """A power interface without the service, whose own retries would hide what one call does."""
+    """An interface without the service, whose own retries would hide what one call does."""
 
     def __init__(self, kind, driver_info):
         self.notes = []
@@ -243,8 +245,30 @@ def test_the_boot_timeout_can_be_left_alone(site, interfaces):  # noqa: F811
     assert server.boot_device == "pxe"
 
 
+@pytest.mark.parametrize("kind", [NativeManagement, IpmitoolManagement])
+def test_identity_and_health(fleet, kind):
+    server = fleet.add(inventory={"system_vendor": {"manufacturer": "", "product_name": "X13", "serial_number": "S1"}})
+    server.options.ipmi.maker = SUPERMICRO
+    node = Power(kind, server.driver_info)
+    assert node.interface.get_identity(node.task) == Identity("Supermicro", "X13", "S1")
+    assert node.interface.get_health(node.task) == "OK"
+    server.options.ipmi.fan_fault = True
+    assert node.interface.get_health(node.task) == "Warning"
+    server.options.ipmi.overheated = True
+    assert node.interface.get_health(node.task) == "Critical"
+
+
+def test_openipmi_has_no_inventory(tmp_path, fleet):
+    with OpenIpmi(tmp_path) as bmc:
+        node = Power(NativeManagement, bmc.driver_info)
+        assert node.interface.get_identity(node.task) == Identity(None, None, None)
+        assert node.interface.get_health(node.task) == "OK"
+
+
 def reader_of(fru, longest=255, unit=1):
     def send(_netfn, command, data):
+        if command == 0x01:
+            return bytes(11)
         if command == 0x10:
             return struct.pack("<HB", len(fru), unit - 1)
         offset, count = struct.unpack("<xHB", data)
@@ -260,11 +284,11 @@ def test_the_board_fills_in_what_the_product_leaves_blank(longest, unit):
     board = (b"\1\4" + bytes(4) + b"\xc4Acme\xc2B1\x83\x29\xdc\xa6\xc1").ljust(32, b"\0")
     product = (b"\1\3\0\xc3   \xc5R 100\xc0\xc0\xc0\xc1").ljust(24, b"\0")
     fru = bytes([1, 0, 0, 1, 5, 0, 0, 0]) + board + product
-    assert identity.read_label(reader_of(fru, longest, unit)) == identity.Label("Acme", "R 100", "IPMI")
+    assert identity.read(reader_of(fru, longest, unit)) == Identity("Acme", "R 100", "IPMI")
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.integers(0, 3), st.integers(0, 3), st.binary(max_size=80))
 def test_a_garbled_inventory_gives_printable_text_or_nothing(board, product, rest):
-    label = identity.read_label(reader_of(bytes([1, 0, 0, board, product, 0, 0, 0]) + rest))
+    label = identity.read(reader_of(bytes([1, 0, 0, board, product, 0, 0, 0]) + rest))
     assert all(text is None or (text and text.isprintable()) for text in vars(label).values())

@@ -2,8 +2,8 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from ironic_lite.drivers.interfaces import Identity
 from ironic_lite.drivers.ipmi.failures import Refused
 from ironic_lite.drivers.ipmi.sensors import Send, decode_text
 
@@ -32,15 +32,6 @@ _END_OF_FIELDS = 0xC1
 _BLOCK = 8
 
 
-@dataclass(frozen=True)
-class Label:
-    """What one area of the inventory says. A field that is blank is None."""
-
-    manufacturer: str | None = None
-    model: str | None = None
-    serial_number: str | None = None
-
-
 def maker_of_bmc(send: Send) -> str | None:
     try:
         number = int.from_bytes(send(*_GET_DEVICE_ID, ())[6:9], "little") & 0xFFFFF
@@ -49,22 +40,26 @@ def maker_of_bmc(send: Send) -> str | None:
     return _MAKERS.get(number)
 
 
-def read_label(send: Send) -> Label:
-    """The product's label; what it leaves blank is taken from the board's."""
+def read(send: Send) -> Identity:
     try:
-        inventory = _Inventory(send)
-        header = inventory.read(0, _BLOCK)
-        if len(header) < _BLOCK or header[0] != 1:
-            return Label()
-        product = _fields(inventory.area(header[4])[3:], 5)
-        found = [product[0], product[1], product[4]]
-        if not all(found):
-            board = _fields(inventory.area(header[3])[6:], 3)
-            found = [ours or boards for ours, boards in zip(found, board, strict=True)]
+        make, model, serial_number = _read_labels(_Inventory(send))
     except Refused:
         # The inventory is optional.
-        return Label()
-    return Label(*found)
+        make = model = serial_number = None
+    return Identity(make or maker_of_bmc(send), model, serial_number)
+
+
+def _read_labels(inventory: "_Inventory") -> list[str | None]:
+    """The product's make, model and serial number. What it leaves blank is taken from the board."""
+    header = inventory.read(0, _BLOCK)
+    if len(header) < _BLOCK or header[0] != 1:
+        return [None, None, None]
+    product = _fields(inventory.area(header[4])[3:], 5)
+    found = [product[0], product[1], product[4]]
+    if all(found):
+        return found
+    board = _fields(inventory.area(header[3])[6:], 3)
+    return [ours or boards for ours, boards in zip(found, board, strict=True)]
 
 
 class _Inventory:

@@ -3,10 +3,12 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from ironic_lite.drivers.interfaces import ManagementInterface
-from ironic_lite.drivers.ipmi import boot_options, failures, sensors
-from ironic_lite.drivers.ipmi.bmc import Ipmi
+from ironic_lite import errors
+from ironic_lite.drivers.interfaces import Identity, ManagementInterface
+from ironic_lite.drivers.ipmi import boot_options, failures, health, identity, sensors
+from ironic_lite.drivers.ipmi.bmc import CHASSIS, Ipmi
 from ironic_lite.drivers.ipmi.ipmitool import Ipmitool
+from ironic_lite.drivers.ipmi.power import GET_STATUS
 from ironic_lite.drivers.task import Task
 
 _DIAGNOSTIC_INTERRUPT = 4
@@ -28,6 +30,22 @@ class NativeManagement(Ipmi, ManagementInterface):
 
     def inject_nmi(self, task: Task) -> None:
         self.command(task, *failures.CHASSIS_CONTROL, [_DIAGNOSTIC_INTERRUPT])
+
+    def get_health(self, task: Task) -> str | None:
+        status = self.command(task, CHASSIS, GET_STATUS)
+        try:
+            found = self.get_sensors_data(task)
+        except errors.BMCBusy:
+            raise
+        except errors.BMCError:
+            # Sensor records are optional, and the chassis status is not.
+            found = {}
+        return health.judge(status, found)
+
+    def get_identity(self, task: Task) -> Identity:
+        # One turn for all, as for the sensors.
+        with self.turn(task):
+            return identity.read(sensors.within_time(partial(self.transmit, task.node)))
 
     def get_sensors_data(self, task: Task) -> dict[str, dict[str, Any]]:
         # One turn for all: a rest after each of some hundred commands would outlast any request.
