@@ -29,7 +29,7 @@ from ironic_lite.drivers.loader import Drivers
 from ironic_lite.images import resolve
 from ironic_lite.notifications import bus
 from ironic_lite.runtime import http, process
-from ironic_lite.runtime.tls import tls_files
+from ironic_lite.runtime.tls import listener_tls_files, tls_files
 
 _CHECK_TIMEOUT = 30
 _MIB = 2**20
@@ -56,7 +56,7 @@ def _fault_of(check: Callable[[], object], remedy: str = "") -> _Findings:
 def _configuration() -> _Findings:
     faults = [fault for read in process.option_readers() for fault in _fault_of(read)]
     if not faults:
-        for check in (Drivers, auth.check_configuration, tls_files, bus.check_configuration):
+        for check in (Drivers, auth.check_configuration, tls_files, listener_tls_files, bus.check_configuration):
             faults += _fault_of(check)
     faults += [_Finding(_FAULT, *fault) for fault in unknown_options.find()]
     names = ", ".join(map(str, unknown_options.files()))

@@ -4,6 +4,7 @@ import fcntl
 import gc
 import ipaddress
 import logging
+import socket
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -19,7 +20,7 @@ from ironic_lite.db import engine, schema
 from ironic_lite.httpd.gateway import Gateway
 from ironic_lite.rpc import client, transport
 from ironic_lite.runtime import http, process
-from ironic_lite.runtime.tls import tls_files
+from ironic_lite.runtime.tls import listener_tls_files, tls_files
 
 LOG = logging.getLogger(__name__)
 
@@ -50,18 +51,26 @@ def _start_api(stack: ExitStack, *, with_conductor: bool) -> None:
 
 
 def _start_listener(stack: ExitStack) -> None:
-    from ironic_lite.conductor.listener import Listener
-
+    address = CONF.provisioning.host_ip or CONF.my_ip
+    option = "[provisioning] host_ip" if CONF.provisioning.host_ip else "my_ip"
     try:
-        listening = http.bind(CONF.my_ip, CONF.provisioning.port, "my_ip and [provisioning] port")
+        listening = http.bind(address, CONF.provisioning.port, f"{option} and [provisioning] port")
     except http.PortTaken:
         chosen = CONF.get_location("port", "provisioning")
-        if not ipaddress.ip_address(CONF.my_ip).is_loopback or (
-            chosen and chosen.location != cfg.Locations.opt_default
-        ):
+        if not ipaddress.ip_address(address).is_loopback or (chosen and chosen.location != cfg.Locations.opt_default):
             raise
-        listening = http.bind(CONF.my_ip, 0, "my_ip")
+        listening = http.bind(address, 0, option)
     CONF.set_override("port", listening.getsockname()[1], "provisioning")
+    _serve_listener(stack, listening, None)
+    if tls := listener_tls_files():
+        listening = http.bind(address, CONF.provisioning.tls_port, f"{option} and [provisioning] tls_port")
+        _serve_listener(stack, listening, tls)
+    LOG.info("Servers boot from %s/boot.ipxe", provisioning_url())
+
+
+def _serve_listener(stack: ExitStack, listening: socket.socket, tls: tuple[str, str] | None) -> None:
+    from ironic_lite.conductor.listener import Listener
+
     timeout = CONF.api.client_timeout
     server = http.Server(listening, header_timeout=timeout, send_timeout=_LONGEST_DOWNLOAD_PAUSE)
     gateway = Gateway(
@@ -71,9 +80,8 @@ def _start_listener(stack: ExitStack) -> None:
         workers=_LISTENER_THREADS,
         timeout=timeout,
     )
-    server.serve(Listener(gateway).handle, _LISTENER_THREADS + Listener.WAITING_DOWNLOADS)
+    server.serve(Listener(gateway).handle, _LISTENER_THREADS + Listener.WAITING_DOWNLOADS, tls)
     stack.callback(server.stop, 0)
-    LOG.info("Servers boot from %s/boot.ipxe", provisioning_url())
 
 
 def _start_conductor(stack: ExitStack) -> None:

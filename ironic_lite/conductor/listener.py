@@ -7,6 +7,7 @@ from concurrent import futures
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
 from ironic_lite import db, errors, identifiers, images
 from ironic_lite.drivers.boot import ipxe
@@ -44,7 +45,8 @@ class Listener:
             elif scope.path == "/boot.ipxe":
                 protocol.response_str(200, _TEXT, ipxe.entry_script())
             elif (script := _SCRIPT.fullmatch(scope.path)) and (mac := identifiers.mac_or_none(script[1])):
-                self._agent_api.run(protocol, lambda: protocol.response_str(200, _TEXT, _script_or_retry(mac)))
+                nics = _nics_in(scope.query_string)
+                self._agent_api.run(protocol, lambda: protocol.response_str(200, _TEXT, _script_or_retry(mac, nics)))
             else:
                 self._agent_api.handle(scope, protocol)
         except errors.Error as error:
@@ -78,9 +80,14 @@ def _note_download(_grant: str, node_uuid: str, name: str, size: int) -> None:
         LOG.warning("A download of node %s was not recorded: %s", node_uuid, error)
 
 
-def _script_or_retry(mac: str) -> str:
+def _nics_in(query: str) -> list[str]:
+    reported = dict(parse_qsl(query)).get("nics", "").split(",")[: ipxe.MOST_NICS]
+    return list(filter(None, map(identifiers.mac_or_none, reported)))
+
+
+def _script_or_retry(mac: str, nics: list[str]) -> str:
     try:
-        return ipxe.script_for(mac)
+        return ipxe.script_for(mac, nics)
     except (errors.Error, *db.DatabaseError) as error:
         LOG.warning("There is no boot script for %s yet: %s", mac, error)
         return ipxe.retry_script()

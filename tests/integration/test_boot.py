@@ -72,6 +72,36 @@ def test_bios_mode_needs_no_esp(tls_site):
     assert "insert cdrom" in server.events
 
 
+def test_the_erase_options_reach_the_agent(tls_site):
+    server, node = tls_site.enrol()
+    server.gate("erase_devices_metadata")
+    cleaning(node)
+    eventually(lambda: server.agent and server.agent.node.get("driver_internal_info"))
+    # The keys that ironic-python-agent's hardware manager reads.
+    expected = {
+        "agent_enable_ata_secure_erase": False,
+        "agent_enable_nvme_secure_erase": True,
+        "agent_continue_if_secure_erase_failed": False,
+        "agent_continue_if_ata_erase_failed": False,
+        "agent_erase_devices_iterations": 1,
+        "agent_erase_devices_zeroize": True,
+        "agent_erase_skip_read_only": True,
+        "disk_erasure_concurrency": 4,
+    }
+    assert expected.items() <= server.agent.node["driver_internal_info"].items()
+
+
+def test_the_configured_external_urls_are_used(tmp_path):
+    port = free_port()
+    elsewhere = f"http://localhost:{port}"
+    urls = {"external_http_url": elsewhere, "external_callback_url": f"{elsewhere}/"}
+    with Site(tmp_path, provisioning={"port": port}, deploy=urls) as site:
+        server, node = enrol(site, media=True, calls_home=False)
+        cleaning(node)
+        assert eventually(lambda: server.agent).kernel_arguments["ipa-api-url"] == elsewhere
+        assert server.cdrom.startswith(f"{elsewhere}/images/")
+
+
 def test_a_node_has_its_own_external_url(site):
     elsewhere = site.service.provisioning_url.replace("127.0.0.1", "localhost")
     server, node = enrol(site, media=True, info={"external_http_url": f"{elsewhere}/"}, calls_home=False)

@@ -171,3 +171,10 @@ def test_rescue_and_unrescue(site):
     node.go("unrescue", "active")
     node.until(lambda _: server.running == "disk")
     assert holds_image(server.disk)
+
+
+def test_a_config_drive_that_is_broken_json_is_refused_on_any_interface(api):
+    node = api.create_node()
+    node.make_available()
+    assert "config drive" in node.refuses(400, "active", configdrive='{"user_data": "http://a/b"')
+    node.go("active", "active", configdrive="http://127.0.0.1:9/drive")

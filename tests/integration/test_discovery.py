@@ -106,3 +106,11 @@ def test_discovery_needs_a_driver(tmp_path):
     service = Service(tmp_path, auto_discovery={"enabled": True})
     assert service.run_to_end() != 0
     assert "needs [auto_discovery] driver" in service.log
+
+
+def test_servers_that_share_an_internal_mac_are_each_enrolled(lab):
+    found = set()
+    for server in (lab.fleet.add(), lab.fleet.add()):
+        server.options.inventory = {"interfaces": [{"mac_address": mac} for mac in ("be:3a:f2:b6:05:9f", server.mac)]}
+        found.add(report(lab, server).json()["uuid"])
+    assert len(found) == 2

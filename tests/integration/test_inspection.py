@@ -33,6 +33,23 @@ def test_macs_in_capitals_keep_their_port_and_blank_ones_are_passed_over(site):
     assert found[server.mac]["uuid"] == port["uuid"]
 
 
+@pytest.mark.parametrize("names_boot_nic", [True, False])
+def test_a_mac_that_many_servers_share_identifies_nobody(site, names_boot_nic):
+    shared, racked = f"be:3a:f2:b6:05:0{names_boot_nic:d}", [site.enrol(port=False) for _ in range(2)]
+    for server, node in racked:
+        server.options.inventory = {
+            "interfaces": [{"mac_address": mac} for mac in (shared, server.mac)],
+            "boot": {"pxe_interface": server.mac if names_boot_nic else None},
+        }
+        node.go("manage", "manageable")
+        node.go("inspect", "manageable")
+        assert server.mac in ports_of(site, node)
+    # Each agent finds its own node as well.
+    for server, node in racked:
+        node.go("provide", "available")
+        assert "finished clean erase_devices_metadata" in server.events
+
+
 def test_hints_that_fit_no_disk_fail_the_inspection(site):
     server, node = site.enrol(fields={"properties": {"root_device": {"serial": "nowhere"}}})
     node.go("manage", "manageable")

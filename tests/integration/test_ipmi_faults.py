@@ -3,7 +3,7 @@
 import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
@@ -33,7 +33,7 @@ class Power:
         self.notes = []
         node = SimpleNamespace(label="web1", driver_info=driver_info, driver_internal_info={})
         node.note = lambda *words: self.notes.append(words)
-        self.task = SimpleNamespace(node=node, check_lease=lambda: None, editing=lambda: nullcontext(node))
+        self.task = SimpleNamespace(node=node, check_lease=lambda: None)
         self.interface = kind()
 
     def get(self):

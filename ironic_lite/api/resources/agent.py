@@ -12,8 +12,8 @@ from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Param, Route
 from ironic_lite.conf import CONF
 from ironic_lite.db import attachments
-from ironic_lite.db.tables.nodes import nodes, ports
-from ironic_lite.objects import Node, Port, boot_progress
+from ironic_lite.db.tables.nodes import nodes
+from ironic_lite.objects import Node, boot_progress, mac_matching
 from ironic_lite.rpc import client, ring
 
 INSPECTION_LIMIT = 16 * bodies.MIB
@@ -26,9 +26,8 @@ _SHOWN = {
 }
 
 
-def _nodes_with(addresses: list[Any]) -> list[Node]:
-    macs = list(filter(None, map(identifiers.mac_or_none, addresses[:_MOST_ADDRESSES])))
-    return Node.find(nodes.c.uuid.in_({port.node_uuid for port in Port.find(ports.c.address.in_(macs))}))
+def _match(addresses: list[Any]) -> mac_matching.Match:
+    return mac_matching.match(set(filter(None, map(identifiers.mac_or_none, addresses[:_MOST_ADDRESSES]))))
 
 
 def _expects_agent(node: Node) -> bool:
@@ -41,7 +40,7 @@ def lookup(request: Request) -> dict[str, Any]:
     if "node_uuid" in request.query:
         found = Node.find(uuid=request.query["node_uuid"])
     else:
-        found = _nodes_with(request.query["addresses"].split(","))
+        found = Node.find(nodes.c.uuid.in_(_match(request.query["addresses"].split(",")).node_uuids))
     refusal = errors.NotFound("No node that expects an agent matches.")
     if len(found) != 1 or not _expects_agent(found[0]):
         raise refusal
@@ -183,11 +182,15 @@ def _awaits_inventory(node: Node) -> bool:
 def _inspected(request: Request, inventory: dict[str, Any]) -> list[Node]:
     if "node_uuid" in request.query:
         return Node.find(uuid=request.query["node_uuid"])
-    if found := _nodes_with([nic.get("mac_address") for nic in inventory["interfaces"]]):
-        return found
+    match = _match([nic.get("mac_address") for nic in inventory["interfaces"]])
+    by_mac = Node.find(nodes.c.uuid.in_(match.node_uuids))
+    if match.is_complete:
+        return by_mac
     bmc = {inventory.get("bmc_address"), inventory.get("bmc_v6address")}
     inspecting = Node.find(nodes.c.provision_state.in_((states.INSPECTING, states.INSPECT_WAIT)))
-    return [node for node in inspecting if bmc.intersection(node.ramdisk.bmc_addresses)]
+    by_bmc = [node for node in inspecting if bmc.intersection(node.ramdisk.bmc_addresses)]
+    # Where only some of a node's ports match, they may be ones that many servers share.
+    return by_bmc if len(by_bmc) == 1 or not by_mac else by_mac
 
 
 def _part(kind: str = "object", **properties: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A node's provision state, power state and maintenance flag."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -36,6 +37,7 @@ _CONFIGDRIVE = values.Kind(
     )
     | {"type": ["object", "string"]}
 )
+_URL_OR_BASE64 = re.compile(r"\s*+[A-Za-z][A-Za-z0-9+.-]{0,30}://.++\s*|[A-Za-z0-9+/=\s]+")
 _PROVISION = {
     "target": Param(values.one_of(*states.VERBS), required=True),
     "configdrive": Param(_CONFIGDRIVE),
@@ -130,6 +132,8 @@ def _check_body(request: Request, event: str) -> None:
     drive = body.get("configdrive")
     if drive and event == "rebuild":
         request.require(35, "A config drive on rebuild")
+    if isinstance(drive, str) and not _URL_OR_BASE64.fullmatch(drive):
+        raise errors.Invalid("The config drive must be a JSON object, a URL, or base64. This string is none of them.")
     if isinstance(drive, dict):
         request.require(59 if "vendor_data" in drive else 56, "This config drive in JSON")
     if body.get("disable_ramdisk") and event == "service":

@@ -14,7 +14,7 @@ from ironic_lite.db import attachments
 from ironic_lite.db.tables.nodes import nodes, ports
 from ironic_lite.drivers import inventory
 from ironic_lite.kinds import INTERFACE_FIELDS
-from ironic_lite.objects import Node, Port, Record
+from ironic_lite.objects import Node, Port, Record, mac_matching
 from ironic_lite.rpc import calls
 
 LOG = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Discovery(Endpoint, calls.DiscoveryCalls):
         new_ports = inventory.ports_in(report["inventory"], node)
         try:
             if not (known := _known(new_ports, report["inventory"])):
-                self._enrol(node, new_ports, report)
+                self._enrol(node, _not_taken(new_ports), report)
                 return str(node.uuid)
         except errors.Error as error:
             # Addresses are unique, so of two reports that race, one fails whole.
@@ -85,10 +85,16 @@ class Discovery(Endpoint, calls.DiscoveryCalls):
         LOG.info("Node %s was discovered", node.label)
 
 
+def _not_taken(new_ports: list[Port]) -> list[Port]:
+    """A MAC that many servers share stays with the first of them."""
+    taken = {port.address for port in Port.find(ports.c.address.in_([port.address for port in new_ports]))}
+    return [port for port in new_ports if port.address not in taken]
+
+
 def _known(new_ports: list[Port], found: dict[str, Any]) -> list[Node]:
     """The nodes that have one of the server's NICs, or else its BMC."""
-    if owners := Port.find(ports.c.address.in_([port.address for port in new_ports])):
-        return Node.find(nodes.c.uuid.in_({port.node_uuid for port in owners}))
+    if owners := mac_matching.match({port.address for port in new_ports}).node_uuids:
+        return Node.find(nodes.c.uuid.in_(owners))
     addresses = {found.get("bmc_address"), found.get("bmc_v6address")} - {None, "", "0.0.0.0", "::"}
     driver_info = sa.type_coerce(nodes.c.driver_info, sa.Text)
     return [

@@ -116,7 +116,8 @@ def _attach_media(task: Task) -> Outcome:
     image = downloads.fetch(media_source(task.node, request))
     if isinstance(image, Waiting):
         return image
-    url = downloads.url_of(image, "media.iso" if request.device_type == "cdrom" else "media.img")
+    name = "media.iso" if request.device_type == "cdrom" else "media.img"
+    url = downloads.url_of(image, name, base=downloads.base_for_bmc(task.node))
     task.check_lease()
     task.driver.management.attach_virtual_media(task, request.device_type, url)
     return None

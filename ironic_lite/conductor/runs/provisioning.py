@@ -11,6 +11,7 @@ from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
 from ironic_lite.drivers import power
 from ironic_lite.drivers.agent import ramdisk
+from ironic_lite.drivers.boot import secure_boot
 from ironic_lite.drivers.network.base import NoopNetwork
 from ironic_lite.drivers.steps import Outcome
 from ironic_lite.objects import Node, instances
@@ -111,6 +112,7 @@ def _undeploy(task: Task) -> None:
         task.node.console_enabled = False
     ramdisk.turn_off(task)
     task.driver.deploy.tear_down(task)
+    secure_boot.withdraw(task)
     ramdisk.withdraw(task)
     task.driver.network.switch_to(task, None)
     task.driver.network.release_instance(task)

@@ -141,6 +141,11 @@ def node_view(node: Node) -> dict[str, Any]:
         "agent_erase_devices_iterations": CONF.deploy.shred_random_overwrite_iterations,
         "agent_erase_devices_zeroize": CONF.deploy.shred_final_overwrite_with_zeros,
         "agent_continue_if_secure_erase_failed": CONF.deploy.continue_if_disk_secure_erase_fails,
+        # The older name of the same setting, which the agent still reads.
+        "agent_continue_if_ata_erase_failed": CONF.deploy.continue_if_disk_secure_erase_fails,
+        "agent_enable_ata_secure_erase": CONF.deploy.enable_ata_secure_erase,
+        "agent_enable_nvme_secure_erase": CONF.deploy.enable_nvme_secure_erase,
+        "agent_erase_skip_read_only": CONF.deploy.erase_skip_read_only,
         "disk_erasure_concurrency": CONF.deploy.disk_erasure_concurrency,
     }
     return view

@@ -7,7 +7,7 @@ from ironic_lite import errors, images
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.drivers import downloads, root_device
 from ironic_lite.drivers.agent import client, configdrive, layout, ramdisk, steps, versions
-from ironic_lite.drivers.boot import kernels
+from ironic_lite.drivers.boot import kernels, secure_boot
 from ironic_lite.drivers.interfaces import DeployInterface
 from ironic_lite.drivers.steps import Outcome, Waiting, step
 from ironic_lite.drivers.task import Task
@@ -49,6 +49,7 @@ class DirectDeploy(DeployInterface):
             return image
         layout.learn_type(task)
         layout.check_fit(task, image)
+        secure_boot.check_bmc(task)
         return None
 
     def tear_down(self, task: Task) -> None:
@@ -125,10 +126,14 @@ class DirectDeploy(DeployInterface):
         task.driver.network.switch_to(task, "tenant")
 
     @step(deploy=20, repeatable=True, must_finish=False)
-    def boot_instance(self, task: Task) -> None:
+    def boot_instance(self, task: Task) -> Outcome:
         """Power the server on into the image."""
-        self.restore_boot(task)
-        ramdisk.turn_on(task)
+        if not task.progress.get("powered_on"):
+            secure_boot.apply(task)
+            self.restore_boot(task)
+            ramdisk.turn_on(task)
+            task.progress["powered_on"] = True
+        return secure_boot.confirm(task)
 
 
 def _file_systems(task: Task) -> dict[str, Any]:
@@ -171,15 +176,23 @@ class RamdiskDeploy(DeployInterface):
         task.driver.boot.validate_ramdisk(task, "instance")
 
     def prepare(self, task: Task) -> Outcome:
-        return task.driver.boot.fetch_ramdisk(task, "instance")
+        if fetching := task.driver.boot.fetch_ramdisk(task, "instance"):
+            return fetching
+        secure_boot.check_bmc(task)
+        return None
 
     def cache_image(self, source: images.Source) -> images.Download:
         return images.shared_cache().request(source, disk=False)
 
     def restore_boot(self, task: Task) -> None:
         task.driver.boot.prepare_ramdisk(task, "instance")
+        if task.flow == "deploy":
+            secure_boot.apply(task)
 
     @step(deploy=100, repeatable=True, stops_instance=True, must_finish=False)
-    def deploy(self, task: Task) -> None:
+    def deploy(self, task: Task) -> Outcome:
         """Power the server on into the user's ramdisk."""
-        ramdisk.return_to_instance(task)
+        if not task.progress.get("powered_on"):
+            ramdisk.return_to_instance(task)
+            task.progress["powered_on"] = True
+        return secure_boot.confirm(task)

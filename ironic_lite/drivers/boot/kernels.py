@@ -94,7 +94,6 @@ class KernelBoot(BootInterface):
     }
 
     def validate(self, task: Task) -> None:
-        secure_boot.validate(task)
         deploy = task.driver.deploy
         self.validate_ramdisk(
             task,
@@ -108,6 +107,8 @@ class KernelBoot(BootInterface):
             source.validate(require_checksum=False)
         command_line(task.node, purpose)
         boot_mode(task.node)
+        if purpose in ("deploy", "instance"):
+            secure_boot.validate(task)
         device.forced_persistence(task.node)
 
     def fetch_ramdisk(self, task: Task, purpose: str) -> Waiting | None:

@@ -5,11 +5,13 @@ import time
 from oslo_utils import strutils
 
 from ironic_lite import errors
+from ironic_lite.drivers import power
 from ironic_lite.drivers.interfaces import ManagementInterface
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node
 from ironic_lite.objects.nodes import parse_capabilities
+from ironic_lite.objects.runs import WaitKind
 
 # In driver_internal_info, since the instance's capabilities may be changed or removed later.
 _TURNED_ON = "secure_boot_for_instance"
@@ -44,10 +46,15 @@ def validate(task: Task) -> None:
 def check_bmc(task: Task) -> None:
     """Find out before the disk is written whether the BMC has the setting."""
     validate(task)
-    if is_requested(task.node) and task.driver.management.get_secure_boot_state(task) is None:
+    if not is_requested(task.node):
+        return
+    if _read(task) is None:
         raise errors.Unsupported(
             f"The instance of node {task.node.label} asks for secure boot, but its BMC does not report that setting."
         )
+    if task.node.boot_mode == "bios" and task.node.ramdisk.booted_by:
+        # An agent that was left running in BIOS mode could not add the UEFI boot entry.
+        power.forget_boot(task)
 
 
 def apply(task: Task) -> None:
@@ -56,20 +63,19 @@ def apply(task: Task) -> None:
         if _TURNED_ON in task.node.driver_internal_info:
             withdraw(task)
         return
-    with task.editing() as node:
-        node.driver_internal_info[_TURNED_ON] = True
+    task.transaction(lambda: task.node.driver_internal_info.update({_TURNED_ON: True}))
     if not _read(task):
         task.driver.management.set_secure_boot_state(task, True)
         task.node.note("bmc", "The BMC was asked to turn secure boot on.")
 
 
-def confirm(task: Task, powered_on_at: float) -> Waiting | None:
+def confirm(task: Task) -> Waiting | None:
     """After power-on: wait until the BMC reports that secure boot is on. Call it again for as long as it waits."""
     if not is_requested(task.node) or _read(task):
         return None
-    if time.time() > powered_on_at + _PATIENCE:
+    if time.time() > task.progress.setdefault("secure_boot_by", time.time() + _PATIENCE):
         raise errors.StepFailed(f"The BMC took the request for secure boot, but it is still off after {_PATIENCE} s.")
-    return Waiting("the firmware to turn secure boot on", poll=2, alive_at=time.time(), quiet=True)
+    return Waiting("the firmware to turn secure boot on", poll=2, alive_at=time.time(), quiet=True, kind=WaitKind.BMC)
 
 
 def withdraw(task: Task) -> None:
@@ -79,10 +85,13 @@ def withdraw(task: Task) -> None:
         return
     # Sent whatever the BMC reports, since it may hold a request to turn it on for the next start.
     task.driver.management.set_secure_boot_state(task, False)
-    with task.editing():
+
+    def forget() -> None:
         node.secure_boot = False
         node.driver_internal_info.pop(_TURNED_ON, None)
         node.note("bmc", "The BMC was asked to turn secure boot off.")
+
+    task.transaction(forget)
 
 
 def _read(task: Task) -> bool | None:

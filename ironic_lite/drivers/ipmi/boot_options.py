@@ -47,14 +47,17 @@ def choose(ipmi: Ipmi, task: Task, device: str, persistent: bool) -> None:
     is_forced = _is_forced(task.node)
     # A BMC that needs forcing may also refuse the persistent flag.
     _send(ipmi, task, device, persistent and not is_forced)
-    remembered = task.node.driver_internal_info
-    if is_forced or _EVERY_BOOT in remembered or _NEXT_BOOT in remembered:
-        with task.editing() as node:
-            node.driver_internal_info.pop(_NEXT_BOOT, None)
-            if is_forced:
-                node.driver_internal_info[_EVERY_BOOT if persistent else _NEXT_BOOT] = device
-            else:
-                node.driver_internal_info.pop(_EVERY_BOOT, None)
+
+    def remember() -> None:
+        remembered = task.node.driver_internal_info
+        remembered.pop(_NEXT_BOOT, None)
+        if is_forced:
+            remembered[_EVERY_BOOT if persistent else _NEXT_BOOT] = device
+        else:
+            remembered.pop(_EVERY_BOOT, None)
+
+    if is_forced or task.node.driver_internal_info.keys() & {_EVERY_BOOT, _NEXT_BOOT}:
+        task.transaction(remember)
     power.note_boot_device(task, device, persistent)
 
 
@@ -67,8 +70,7 @@ def before_boot(ipmi: Ipmi, task: Task) -> None:
 def after_boot(task: Task) -> None:
     """A choice for one boot is used up only now, so that it survives a power-on that has to be tried again."""
     if _NEXT_BOOT in task.node.driver_internal_info:
-        with task.editing() as node:
-            node.driver_internal_info.pop(_NEXT_BOOT, None)
+        task.transaction(lambda: task.node.driver_internal_info.pop(_NEXT_BOOT, None))
 
 
 def _send(ipmi: Ipmi, task: Task, device: str, persistent: bool) -> None:
