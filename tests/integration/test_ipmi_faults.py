@@ -69,7 +69,7 @@ def at_once(*cases):
             call.result()
 
 
-def test_slow_and_broken_links(tmp_path_factory, fleet):
+def slow_link_cases(tmp_path_factory):
     def behind_relay(stack, kind, directory):
         bmc = stack.enter_context(OpenIpmi(directory))
         (bmc.directory / "power").write_text("1")
@@ -114,10 +114,12 @@ def test_slow_and_broken_links(tmp_path_factory, fleet):
             power.get()
 
     actions = [(states.REBOOT, "reset 1"), (states.SOFT_POWER_OFF, "shutdown 1")]
-    at_once(*(once(*action) for action in actions), logs_in, outlasts_silence, times_out)
+    return [*(once(*action) for action in actions), logs_in, outlasts_silence, times_out]
 
 
-def test_an_action_whose_answer_is_lost_is_not_sent_again(fleet):
+def lost_answer_cases(fleet):
+    """An action whose answer is lost is not sent again."""
+
     def losing_the_answer(kind, event):
         server = fleet.add(ignores_soft_off=True)
         if event != "power on":
@@ -148,17 +150,21 @@ def test_an_action_whose_answer_is_lost_is_not_sent_again(fleet):
         assert server.events.count("soft off") == 1
         assert [note[-1] for note in power.notes] == ["WARNING"]
 
-    at_once(power_on, reset, shut_down)
+    return [power_on, reset, shut_down]
 
 
-def test_cipher_suites_fall_back(fleet):
+def cipher_suite_cases(fleet):
     def without(**options):
         def check(kind):
             assert Power(kind, fleet.add(ipmi=IpmiOptions(**options)).driver_info).get() == states.POWER_OFF
 
         return check
 
-    at_once(without(ignored_suites=[17]), without(refused_suites=[17]), without(refused_suites=[3]))
+    return [without(ignored_suites=[17]), without(refused_suites=[17]), without(refused_suites=[3])]
+
+
+def test_slow_links_lost_answers_and_missing_cipher_suites(tmp_path_factory, fleet):
+    at_once(*slow_link_cases(tmp_path_factory), *lost_answer_cases(fleet), *cipher_suite_cases(fleet))
 
 
 @pytest.mark.parametrize("kind", [NativePower, IpmitoolPower])
