@@ -46,7 +46,7 @@ _DEFAULTS = {
         node:get:driver_internal_info node:get:driver_info node:history:get node:inventory:get node:steps:get""",
     _any(_READER, _project_in("node.owner", "reader", "service"), _project_in("node.lessee", "reader")): """node:get
         node:get_indicator_state node:get_states node:vif:list node:traits:list node:bios:get node:firmware:get
-        node:vmedia:get port:get portgroup:get volume:get""",
+        node:facts:get node:vmedia:get port:get portgroup:get volume:get""",
     _MEMBER: """node:update:owner node:update:conductor_group node:update:parent_node chassis:update
         allocation:create_restricted runbook:update:public runbook:update:owner""",
     _any(_OPERATOR, _OWNER_MEMBER): """node:update:driver_info node:update:properties node:update:instance_uuid
@@ -60,7 +60,7 @@ _DEFAULTS = {
         node:vmedia:detach""",
     _any(_OPERATOR, _OWNER_MEMBER, _LESSEE_ADMIN): """node:update_instance_info node:validate node:set_maintenance
         node:clear_maintenance node:set_provision_state node:set_provision_state:clean_steps
-        node:set_provision_state:service_steps node:vif:attach node:vif:detach volume:update""",
+        node:set_provision_state:service_steps node:vif:attach node:vif:detach node:refresh volume:update""",
     _any(_OPERATOR, _OWNER_ADMIN, _LESSEE_ADMIN): "volume:create volume:delete",
     _system("admin", "service"): "node:create",
     _any(_system("admin", "service"), _OWNER_ADMIN): "port:create port:delete portgroup:create portgroup:delete",

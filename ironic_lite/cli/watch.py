@@ -20,7 +20,11 @@ def _describe(event: dict[str, Any]) -> str:
         detail = data["to_power"]
     elif "from_power" in data:
         detail = f"{data['from_power']} -> {data['power_state']}"
-    if detail and event["priority"] == "ERROR" and data.get("last_error"):
+    elif "previous_health" in data:
+        detail = f"{data['previous_health'] or 'unknown'} -> {data['health']}"
+    if data.get("bmc_error"):
+        detail = data["bmc_error"]
+    elif detail and event["priority"] == "ERROR" and data.get("last_error"):
         detail += f": {data['last_error']}"
     subject = data.get("name") or data.get("address") or data["uuid"]
     kind = event["event_type"].removeprefix("baremetal.")

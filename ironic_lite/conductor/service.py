@@ -13,6 +13,7 @@ from futurist import periodics
 from ironic_lite import db
 from ironic_lite.conductor.endpoints.console import Consoles
 from ironic_lite.conductor.endpoints.discovery import Discovery
+from ironic_lite.conductor.endpoints.facts import Facts
 from ironic_lite.conductor.endpoints.hardware import Hardware
 from ironic_lite.conductor.endpoints.monitoring import Monitoring
 from ironic_lite.conductor.endpoints.networking import Networking
@@ -50,6 +51,7 @@ class Conductor:
         self._endpoints = [
             consoles,
             Discovery(scheduler),
+            Facts(scheduler),
             Hardware(scheduler),
             Monitoring(scheduler),
             Networking(scheduler),

@@ -11,6 +11,7 @@ from ironic_lite.db import columns, engine, retry
 from ironic_lite.db.tables import (
     aggregates,
     conductors,
+    facts,
     inspection_rules,
     jobs,
     networking,
@@ -25,6 +26,7 @@ from ironic_lite.db.tables import (
 TABLE_MODULES = (
     aggregates,
     conductors,
+    facts,
     inspection_rules,
     jobs,
     networking,

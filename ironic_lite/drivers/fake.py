@@ -10,8 +10,10 @@ from ironic_lite.conf import CONF
 from ironic_lite.db import attachments
 from ironic_lite.drivers import interfaces, power
 from ironic_lite.drivers.interfaces import passthru
+from ironic_lite.drivers.parameters import DriverInfo
 from ironic_lite.drivers.steps import step
 from ironic_lite.drivers.task import Task
+from ironic_lite.objects import facts
 
 LOG = logging.getLogger(__name__)
 
@@ -40,6 +42,13 @@ class FakePower(_Fake, interfaces.PowerInterface):
 
 
 class FakeManagement(_Fake, interfaces.ManagementInterface):
+    properties = {
+        "fake_make": "The make to report. Optional.",
+        "fake_model": "The model to report. Optional.",
+        "fake_serial_number": "The serial number to report. Optional.",
+        "fake_health": "The health to report: OK, Warning or Critical. Optional.",
+    }
+
     def get_supported_boot_devices(self, task: Task) -> Sequence[str]:
         return ("pxe", "disk", "cdrom", "bios")
 
@@ -64,6 +73,15 @@ class FakeManagement(_Fake, interfaces.ManagementInterface):
 
     def inject_nmi(self, task: Task) -> None:
         self.act()
+
+    def get_health(self, task: Task) -> str | None:
+        return DriverInfo(task.node).text("fake_health", "") or None
+
+    def get_identity(self, task: Task) -> interfaces.Identity:
+        info = DriverInfo(task.node)
+        return interfaces.Identity(
+            *(info.text(f"fake_{key}", "") or None for key in ("make", "model", "serial_number"))
+        )
 
     def get_sensors_data(self, task: Task) -> dict[str, dict[str, Any]]:
         return {}
@@ -136,17 +154,14 @@ class FakeBIOS(_Fake, interfaces.BIOSInterface):
     def read_settings(self, task: Task) -> list[dict[str, Any]]:
         return attachments.get(task.node.uuid, "bios") or []
 
-    def refresh(self, task: Task) -> None:
-        """The stored settings are the only ones."""
-
     def apply_configuration(self, task: Task, settings: list[dict[str, Any]]) -> None:
         self.act()
         merged = {setting["name"]: setting for setting in (*self.read_settings(task), *settings)}
-        task.transaction(lambda: attachments.put(task.node.uuid, "bios", list(merged.values())))
+        task.transaction(lambda: facts.store_bios(task.node, list(merged.values())))
 
     def factory_reset(self, task: Task) -> None:
         self.act()
-        task.transaction(lambda: attachments.put(task.node.uuid, "bios", None))
+        task.transaction(lambda: facts.store_bios(task.node, []))
 
 
 class FakeFirmware(_Fake, interfaces.FirmwareInterface):

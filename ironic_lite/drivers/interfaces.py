@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, TypeVar
 
 from ironic_lite import errors, schemas
-from ironic_lite.db import attachments
 from ironic_lite.drivers.steps import Outcome, declared, step
 from ironic_lite.drivers.task import Task
+from ironic_lite.objects import facts
 
 
 class Interface:
@@ -217,7 +217,7 @@ class BIOSInterface(Interface, abc.ABC):
     def refresh(self, task: Task) -> None:
         """Store the settings for the API to show."""
         settings = self.read_settings(task)
-        task.transaction(lambda: attachments.put(task.node.uuid, "bios", settings))
+        task.transaction(lambda: facts.store_bios(task.node, settings))
 
     @step(deploy=0, clean=0, service=0, args=BIOS_SETTINGS, repeatable=True)
     @abc.abstractmethod
@@ -248,18 +248,7 @@ class FirmwareInterface(Interface, abc.ABC):
     def refresh(self, task: Task, flashed: Sequence[str] = ()) -> None:
         """Store the components for the API to show; `flashed` names those that were just updated."""
         found = self.read_components(task)
-
-        def store() -> None:
-            known = {entry["component"]: entry for entry in attachments.get(task.node.uuid, "firmware") or ()}
-            for entry in found:
-                before = known.get(entry["component"], {})
-                entry["initial_version"] = before.get("initial_version", entry["current_version"])
-                entry["last_version_flashed"] = (
-                    entry["current_version"] if entry["component"] in flashed else before.get("last_version_flashed")
-                )
-            attachments.put(task.node.uuid, "firmware", found)
-
-        task.transaction(store)
+        task.transaction(lambda: facts.store_firmware(task.node, found, flashed))
 
     @step(deploy=0, clean=0, service=0, args=FIRMWARE_SETTINGS)
     @abc.abstractmethod

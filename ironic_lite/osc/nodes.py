@@ -1,4 +1,4 @@
-"""The `openstack baremetal node unservice` command."""
+"""The `openstack baremetal node` commands that ironic-lite adds."""
 
 from argparse import ArgumentTypeError, Namespace
 from typing import Any
@@ -53,3 +53,27 @@ class ForceAbort(command.Command):
     def take_action(self, parsed_args: Namespace) -> None:
         clients: Any = self.app.client_manager
         clients.baremetal.node.update(f"{quote(parsed_args.node, safe='')}/force_abort", {}, http_method="POST")
+
+
+class Refresh(command.Lister):
+    """Read a node's facts from its BMC now, and list them"""
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)
+        parser.add_argument("node", metavar="<node>", help="Name or UUID of a node, in any state.")
+        parser.add_argument("--long", action="store_true", help="List each BIOS setting, instead of their number.")
+        return parser
+
+    def take_action(self, parsed_args: Namespace) -> tuple[Any, Any]:
+        clients: Any = self.app.client_manager
+        url = f"/v1/nodes/{quote(parsed_args.node, safe='')}/refresh"
+        facts = clients.baremetal.http_client.json_request("POST", url, body={})[1]["facts"]
+        rows = []
+        for name, fact in facts.items():
+            values = {name: fact["value"]}
+            if name == "bios" and fact["value"] and not parsed_args.long:
+                values = {name: f"{len(fact['value'])} settings"}
+            elif fact["value"] and isinstance(fact["value"], dict):
+                values = {f"{name}.{key}": value for key, value in fact["value"].items()}
+            rows += [(key, value, fact["read_at"], fact["error"]) for key, value in values.items()]
+        return ("Fact", "Value", "Read At", "Error"), rows

@@ -152,6 +152,11 @@ class SettingsCalls(Protocol):
     def detach_virtual_media(self, *, node_uuid: str, device_types: list[str] | None) -> None: ...
 
 
+class FactsCalls(Protocol):
+    @_call("1.2", waits_for_hardware=True)
+    def refresh_facts(self, *, node_uuid: str) -> None: ...
+
+
 class ConsoleCalls(Protocol):
     @_call(waits_for_hardware=True)
     def set_console(self, *, node_uuid: str, enabled: bool) -> None: ...
@@ -198,6 +203,7 @@ class ConductorCalls(
     ProvisioningCalls,
     HardwareCalls,
     SettingsCalls,
+    FactsCalls,
     ConsoleCalls,
     NetworkingCalls,
     DiscoveryCalls,

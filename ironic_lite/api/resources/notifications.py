@@ -76,6 +76,8 @@ def _render(request: Request, event: dict[str, Any]) -> dict[str, Any]:
         for field in _GUARDED:
             if field.name in data and not request.may(str(field.read_rule), target):
                 del data[field.name]
+        if "bmc_error" in data and not request.may("node:get:last_error", target):
+            del data["bmc_error"]
     return {"sequence": event["sequence"], **bus.envelope(event)}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ironic_lite import errors, guard
 from ironic_lite.conductor.endpoints.base import Endpoint, rpc
+from ironic_lite.conductor.facts import refresh
 from ironic_lite.conductor.runs import operations
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import provisioning_url
@@ -13,6 +14,7 @@ from ironic_lite.drivers import raid_config
 from ironic_lite.drivers.interfaces import ManagementInterface
 from ironic_lite.drivers.loader import BareDriver
 from ironic_lite.drivers.noop import Absent
+from ironic_lite.objects.facts import Fact
 from ironic_lite.objects.runs import FlowName, MediaRequest
 from ironic_lite.rpc import calls
 
@@ -23,12 +25,14 @@ class Settings(Endpoint, calls.SettingsCalls):
         with self._at_rest(node_uuid) as task:
             task.driver.management.set_boot_mode(task, mode)
             task.node.boot_mode = mode
+            refresh.read_after_change(task, Fact.BOOT_MODE)
 
     @rpc
     def set_secure_boot(self, *, node_uuid: str, state: bool) -> None:
         with self._at_rest(node_uuid) as task:
             task.driver.management.set_secure_boot_state(task, state)
             task.node.secure_boot = state
+            refresh.read_after_change(task, Fact.SECURE_BOOT)
 
     @rpc
     def set_target_raid_config(self, *, node_uuid: str, config: dict[str, Any]) -> None:

@@ -4,24 +4,27 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 
 import futurist
 import sqlalchemy as sa
 
-from ironic_lite import db, errors, notifications, states
+from ironic_lite import clock, db, errors, notifications, states
+from ironic_lite.conductor.facts.recording import POWER_FAULT, record_contact
 from ironic_lite.conductor.runs import accept
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
+from ironic_lite.db.tables.facts import node_facts
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.drivers import power
 from ironic_lite.objects import Node
+from ironic_lite.objects.facts import NodeFacts
 from ironic_lite.objects.runs import PowerRequest
 from ironic_lite.rpc.ring import Ring
 
 LOG = logging.getLogger(__name__)
 
-_FAULT = "power failure"
 _PAGE = 2000
 
 
@@ -41,19 +44,27 @@ class PowerSync:
         with futurist.ThreadPoolExecutor(workers) as pool:
             for page in self._pages():
                 not_swept.difference_update(page)
-                for node_uuid in page:
+                for node_uuid, was_reachable in page.items():
                     free_workers.acquire()
-                    pool.submit(self._sync, node_uuid).add_done_callback(lambda _: free_workers.release())
+                    pool.submit(self._sync, node_uuid, was_reachable).add_done_callback(
+                        lambda _: free_workers.release()
+                    )
         # These nodes have been deleted, are busy, or have passed to another conductor.
         for node_uuid in not_swept:
             del self._failures[node_uuid]
 
-    def _pages(self) -> Iterator[list[str]]:
-        query = sa.select(nodes.c.id, nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group).where(
-            nodes.c.id > sa.bindparam("after"),
-            nodes.c.provision_state.not_in([states.ENROLL, *states.RUNNING, *states.WAITING]),
-            ~nodes.c.maintenance | (nodes.c.fault == _FAULT),
-            sa.func.coalesce(nodes.c.power_interface, nodes.c.driver) != "fake",
+    def _pages(self) -> Iterator[dict[str, bool | None]]:
+        """By node, whether its BMC is recorded as reachable."""
+        columns = (*nodes.c["id", "uuid", "driver", "conductor_group"], node_facts.c.bmc_reachable)
+        query = (
+            sa.select(*columns)
+            .outerjoin_from(nodes, node_facts)
+            .where(
+                nodes.c.id > sa.bindparam("after"),
+                nodes.c.provision_state.not_in([states.ENROLL, *states.RUNNING, *states.WAITING]),
+                ~nodes.c.maintenance | (nodes.c.fault == POWER_FAULT),
+                sa.func.coalesce(nodes.c.power_interface, nodes.c.driver) != "fake",
+            )
         )
         last = 0
         while not self.scheduler.stopping.is_set():
@@ -61,38 +72,43 @@ class PowerSync:
             if not rows:
                 return
             last = rows[-1].id
-            if mine := [row.uuid for row in rows if Ring.current().host_of(*row[1:]) == CONF.host]:
+            if mine := {row.uuid: row.bmc_reachable for row in rows if _is_mine(row)}:
                 yield mine
 
-    def _sync(self, node_uuid: str) -> None:
+    def _sync(self, node_uuid: str, was_reachable: bool | None) -> None:
         try:
             task = self.tasks.shared(node_uuid)
             node = task.node
             if self.scheduler.stopping.is_set() or node.reservation or task.operation or not task.driver.power:
                 return
+            asked_at = clock.now()
             try:
                 found = power.read(task)
             except (errors.BMCError, errors.Invalid) as error:
-                self._count_failure(task, error)
+                self._failures[node_uuid] += 1
+                if self._failures[node_uuid] >= CONF.conductor.power_state_sync_max_retries:
+                    if was_reachable is not False:
+                        _store_contact(task, asked_at, str(error))
+                    self._start_maintenance(task, error)
                 return
             self._failures.pop(node_uuid, None)
+            if not was_reachable:
+                _store_contact(task, clock.now(), None)
             self._reconcile(task, found)
         except (errors.LeaseLost, errors.NotFound, errors.NodeLocked):
             LOG.debug("Node %s changed while its power state was read", node_uuid)
         except Exception:
             LOG.exception("The power state of node %s could not be synchronised", node_uuid)
 
-    def _count_failure(self, task: Task, error: errors.Error) -> None:
-        self._failures[task.node.uuid] += 1
-        failures = self._failures[task.node.uuid]
-        if task.node.maintenance or failures < CONF.conductor.power_state_sync_max_retries:
+    def _start_maintenance(self, task: Task, error: errors.Error) -> None:
+        node, failures = task.node, self._failures[task.node.uuid]
+        if node.maintenance:
             return
-        node = task.node
 
         def set_maintenance() -> None:
             if not node.maintenance:
                 reason = node.scrub(f"The power state could not be read {failures} times in a row. {error}")
-                node.update({"maintenance": True, "maintenance_reason": reason, "fault": _FAULT})
+                node.update({"maintenance": True, "maintenance_reason": reason, "fault": POWER_FAULT})
                 node.note("monitoring", reason, "ERROR")
                 _report(task, None)
 
@@ -103,15 +119,15 @@ class PowerSync:
         node = task.node
 
         def end_maintenance() -> None:
-            if node.fault == _FAULT:
+            if node.fault == POWER_FAULT:
                 node.update({"maintenance": False, "maintenance_reason": None, "fault": None})
-                node.note("monitoring", "The BMC answers again, so maintenance is over.")
+                node.note("monitoring", "Maintenance is over, since the power state can be read.")
 
         def record_found() -> None:
             node.note("monitoring", f'The BMC reports "{found}", where "{node.power_state}" was recorded.', "WARNING")
             _report(task, found)
 
-        if node.fault == _FAULT:
+        if node.fault == POWER_FAULT:
             task.transaction(end_maintenance)
         if found is None or found == node.power_state:
             return
@@ -130,6 +146,19 @@ class PowerSync:
             self.scheduler.accept(node.uuid, request, is_power=True)
         except (errors.Conflict, errors.Invalid) as error:
             LOG.info("Node %s is not switched back to its recorded power state: %s", node.label, error)
+
+
+def _is_mine(row: sa.Row) -> bool:
+    return bool(Ring.current().host_of(row.uuid, row.driver, row.conductor_group) == CONF.host)
+
+
+def _store_contact(task: Task, seen_at: datetime, error: str | None) -> None:
+    def store() -> None:
+        facts = NodeFacts.of(task.node)
+        record_contact(facts, seen_at, error)
+        facts.save()
+
+    task.transaction(store)
 
 
 def _report(task: Task, state: str | None) -> None:

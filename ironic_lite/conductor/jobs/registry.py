@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ironic_lite.conductor.jobs import bus, housekeeping, nova, precache_outcomes
 from ironic_lite.conductor.jobs.delivery import delivery_job
+from ironic_lite.conductor.jobs.facts import FactsRefresher
 from ironic_lite.conductor.jobs.power_sync import PowerSync
 from ironic_lite.conductor.jobs.precache import PrecacheRequests
 from ironic_lite.conductor.jobs.runner import ClusterJob, ConductorJob, Job
@@ -29,6 +30,8 @@ def all_jobs(scheduler: Scheduler, precache: PrecacheRequests, sweep_consoles: C
     ]
     if interval := CONF.conductor.sync_power_state_interval:
         jobs.append(ConductorJob("power_sync", interval, PowerSync(scheduler).sweep, run_at_start=False))
+    if CONF.facts.refresh_interval:
+        jobs.append(FactsRefresher(scheduler).job)
     if bus.is_enabled():
         jobs.append(delivery_job(consumers.BUS, bus.deliver, min_interval=0.02, max_backoff=2))
     if nova.is_enabled():

@@ -1,10 +1,10 @@
 """The flows that take a node from one resting state to another."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 from ironic_lite import clock, errors, states
+from ironic_lite.conductor.facts import refresh
 from ironic_lite.conductor.runs.flow import Flow
 from ironic_lite.conductor.runs.step_runner import NodeSteps, handle_agent_error
 from ironic_lite.conductor.task import Task
@@ -17,8 +17,6 @@ from ironic_lite.drivers.steps import Outcome
 from ironic_lite.objects import Node, instances
 from ironic_lite.objects.runs import FlowName, RescueRequest, StepList
 from ironic_lite.objects.steps import StepStatus
-
-LOG = logging.getLogger(__name__)
 
 # In driver_internal_info, because it outlives a failed run: `unservice` needs it.
 _POWER_BEFORE = "power_state_before_service"
@@ -37,30 +35,7 @@ def _read_power(task: Task) -> None:
 
 def _verify(task: Task) -> None:
     _read_power(task)
-    _read_settings(task)
-
-
-def _read_settings(task: Task) -> None:
-    """Refresh what the API shows of the firmware. A BMC that cannot tell holds nothing up."""
-    node, driver = task.node, task.driver
-    if driver.management:
-        with _if_readable(node):
-            node.boot_mode = driver.management.get_boot_mode(task)
-        with _if_readable(node):
-            node.secure_boot = driver.management.get_secure_boot_state(task)
-    for interface in (driver.bios, driver.firmware):
-        if interface:
-            with _if_readable(node):
-                interface.refresh(task)
-
-
-@contextmanager
-def _if_readable(node: Node) -> Iterator[None]:
-    try:
-        with suppress(errors.Invalid):
-            yield
-    except errors.BMCError as error:
-        LOG.warning("A firmware setting of node %s could not be read: %s", node.label, error)
+    refresh.read_at_verification(task)
 
 
 def _stop_unless_fast_track(task: Task) -> None:

@@ -14,6 +14,8 @@ PAYLOADS: tuple[type[Payload], ...] = (
     nodes.NodeSetPowerStatePayload,
     nodes.NodeCorrectedPowerStatePayload,
     nodes.NodeSetProvisionStatePayload,
+    nodes.NodeHealthPayload,
+    nodes.NodeBMCContactPayload,
     nodes.ChassisCRUDPayload,
     nodes.PortCRUDPayload,
     resources.VolumeConnectorCRUDPayload,

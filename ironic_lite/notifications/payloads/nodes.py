@@ -41,6 +41,18 @@ class NodeSetProvisionStatePayload(
     VERSION = "1.18"
 
 
+class NodeHealthPayload(
+    Payload, of=Node, actions=("health_changed",), columns=(*_NODE, "health"), extras=text_fields("previous_health")
+):
+    VERSION = "1.0"
+
+
+class NodeBMCContactPayload(
+    Payload, of=Node, actions=("bmc_unreachable", "bmc_reachable"), columns=_NODE, extras=text_fields("bmc_error")
+):
+    VERSION = "1.0"
+
+
 class ChassisCRUDPayload(Payload, of=Chassis, actions=CRUD, columns=("description", "extra")):
     VERSION = "1.0"
 
