@@ -75,9 +75,14 @@ class BMCBusy(BMCError):
     The request may have been carried out all the same, so read the state before trying again.
     """
 
+    # False if the BMC was silent, or could not be reached.
+    bmc_answered = True
+
 
 class BMCTimeout(BMCBusy):
     """The BMC did not answer in time."""
+
+    bmc_answered = False
 
 
 class BMCLoginRefused(BMCError):

@@ -10,6 +10,7 @@ from functools import partial
 import sqlalchemy as sa
 
 from ironic_lite import clock, db, errors, states
+from ironic_lite.conductor import bmc_retry
 from ironic_lite.conductor.leases import Leases
 from ironic_lite.conductor.runs import engine
 from ironic_lite.conductor.runs.flows import FLOWS
@@ -97,8 +98,9 @@ class Scheduler:
 
     def _advance(self, task: Task) -> None:
         try:
-            # A conductor that died during a power change has left its `start` notification open.
-            power.report_outcome(task, "error")
+            if not bmc_retry.is_waiting(task):
+                # A conductor that died during a power change has left its `start` notification open.
+                power.report_outcome(task, "error")
             engine.advance(task, FLOWS, self.stopping)
         except (errors.LeaseLost, *db.DatabaseError):
             raise

@@ -72,6 +72,13 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             help="Clean a node before it becomes available, unless its automated_clean says otherwise.",
         ),
         cfg.IntOpt(
+            "bmc_retry_timeout",
+            default=60,
+            min=0,
+            help="Seconds for which a BMC that is busy, gives server errors or does not answer is tried again. "
+            "For IPMI, [ipmi] command_retry_timeout takes its place.",
+        ),
+        cfg.IntOpt(
             "power_state_change_timeout",
             default=60,
             min=1,

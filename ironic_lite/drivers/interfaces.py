@@ -33,6 +33,10 @@ class PowerInterface(Interface, abc.ABC):
     kind = "power"
     supports_soft_power: ClassVar[bool] = False
 
+    def retry_timeout(self) -> float | None:
+        """Seconds for which this kind of BMC is tried again after BMCBusy, if not [conductor] bmc_retry_timeout."""
+        return None
+
     @abc.abstractmethod
     def get_power_state(self, task: Task) -> str | None:
         """POWER_ON, POWER_OFF, or None between the two."""

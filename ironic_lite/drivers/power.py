@@ -19,14 +19,17 @@ def change(task: Task, target: str, timeout: float | None = None) -> None:
     """Bring the server to POWER_ON or POWER_OFF, or REBOOT it. One that is there already is left alone."""
 
     def begin() -> None:
-        task.node.power_change = target
-        announce(task.node, target, "start")
+        # After BMCBusy the same change is tried again, and has been announced already.
+        if task.node.power_change != target:
+            report_outcome(task, "error")
+            task.node.power_change = target
+            announce(task.node, target, "start")
 
     task.transaction(begin)
     began = time.monotonic()
     try:
         switched = switch(task, target, timeout)
-    except (errors.LeaseLost, *db.DatabaseError):
+    except (errors.LeaseLost, errors.BMCBusy, *db.DatabaseError):
         raise
     except Exception:
         report_outcome(task, "error")
@@ -72,14 +75,24 @@ def switch(task: Task, target: str, timeout: float | None = None) -> bool:
             forget_boot(task)
         _await(task, states.POWER_ON, timeout)
         return True
-    switched = False
-    for state in (states.POWER_OFF, states.POWER_ON) if target == states.REBOOT else (target,):
-        if read(task) != state:
-            _send(task, state)
-            _await(task, state, timeout)
-            switched = True
-        record(task, state)
-    return switched
+    if target != states.REBOOT:
+        return _reach(task, target, timeout)
+    # If the BMC is busy from here on, the next attempt must not switch the server off again.
+    if not task.progress.get("reboot_is_off"):
+        _reach(task, states.POWER_OFF, timeout)
+        task.progress["reboot_is_off"] = True
+    _reach(task, states.POWER_ON, timeout)
+    del task.progress["reboot_is_off"]
+    return True
+
+
+def _reach(task: Task, state: str, timeout: float) -> bool:
+    must_switch = read(task) != state
+    if must_switch:
+        _send(task, state)
+        _await(task, state, timeout)
+    record(task, state)
+    return must_switch
 
 
 def shut_down(task: Task, notes: dict[str, Any], timeout: float) -> Waiting | None:
@@ -146,4 +159,7 @@ def _await(task: Task, state: str, timeout: float) -> None:
         )(task.driver.power.get_power_state, task)
     except tenacity.RetryError:
         raise errors.BMCError(f'The BMC took the command, but did not report "{state}" within {timeout} s.') from None
+    except errors.BMCBusy as error:
+        # It has had its time, and the command must not be sent again.
+        raise errors.BMCError(f'The BMC took the command, but did not report "{state}". {error}') from None
     task.node.power_state = state

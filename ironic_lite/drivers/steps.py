@@ -56,6 +56,7 @@ class StepSpec:
     destroys_data: ByArguments | None
     stops_instance: ByArguments | None
     must_finish: ByArguments | None
+    retry_on_busy_bmc: bool
 
     def runs_in_ramdisk(self, args: dict[str, Any]) -> bool:
         return _holds(self.needs_ramdisk, args)
@@ -95,20 +96,31 @@ def step(
     destroys_data: ByArguments | None = None,
     stops_instance: ByArguments | None = None,
     must_finish: ByArguments | None = None,
+    retry_on_busy_bmc: bool = False,
 ) -> Callable[[Method], Method]:
     """Declare `method(self, task, **args)` a step of each flow that is given a priority.
 
     A step of priority 0 runs only on request; the others run by themselves, highest first.
     `args` is the JSON Schema of its arguments. `repeatable` says that it is safe to call again after
-    a crash in the middle of a call; otherwise such a crash fails the node.
+    a crash in the middle of a call; otherwise such a crash fails the node. A repeatable step that raises BMCBusy is
+    called again for a while. `retry_on_busy_bmc` asks that for a step which is not repeatable.
 
-    The guard goes by the last three. If they are left out, a RAID step destroys data; a BIOS, firmware or RAID step,
-    and any that needs the ramdisk, stops the instance; and a step that is not abortable must finish.
+    The guard goes by `destroys_data`, `stops_instance` and `must_finish`. If they are left out, a RAID step destroys
+    data; a BIOS, firmware or RAID step, and any that needs the ramdisk, stops the instance; and a step that is not
+    abortable must finish.
     """
     priorities = {flow: value for flow, value in zip(FLOWS, (deploy, clean, service), strict=True) if value is not None}
     schema = schemas.Schema(args or schemas.record())
     spec = StepSpec(
-        priorities, schema, abortable, needs_ramdisk, repeatable, destroys_data, stops_instance, must_finish
+        priorities,
+        schema,
+        abortable,
+        needs_ramdisk,
+        repeatable,
+        destroys_data,
+        stops_instance,
+        must_finish,
+        retry_on_busy_bmc,
     )
 
     def declare(method: Method) -> Method:

@@ -65,7 +65,10 @@ class WaitKind(enum.StrEnum):
     AGENT_ANSWER = "agent answer"
     AGENT_COMMAND = "agent command"
     AGENT_HEARTBEAT = "agent heartbeat"
+    # The BMC is working on a change.
     BMC = "bmc"
+    # The BMC refuses for now, or does not answer.
+    BMC_BUSY = "bmc busy"
     CONDITION = "condition"
     DOWNLOAD = "download"
     POWER_STATE = "power state"

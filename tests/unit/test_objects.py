@@ -27,7 +27,7 @@ FINGERPRINTS = {
     "Portgroup 1.0": "5a218cae",
     "PrecacheRequest 1.0": "06a0448c",
     "PrecachedImage 1.0": "1240021a",
-    "Run 1.0": "4f659c29",
+    "Run 1.0": "7543fed7",
     "Runbook 1.0": "0f94c1b1",
     "VolumeConnector 1.0": "7a9e8192",
     "VolumeTarget 1.0": "416a3fb3",

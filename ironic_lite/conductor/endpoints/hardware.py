@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ironic_lite import composition, errors, guard
+from ironic_lite.conductor import bmc_retry
 from ironic_lite.conductor.endpoints.base import Endpoint, rpc
 from ironic_lite.conductor.runs import accept
 from ironic_lite.conductor.task import Task
@@ -115,11 +116,11 @@ def _manage(task: Task, action: calls.ManagementAction, arguments: calls.Managem
     management = task.driver.management
     if action != "get_supported_boot_devices":
         management.validate(task)
-    if action == "set_boot_device" and arguments["device"] not in (
-        known := management.get_supported_boot_devices(task)
-    ):
-        raise errors.Invalid(f"The boot device of node {task.node.label} must be one of: {', '.join(known)}.")
-    return getattr(management, action)(task, **arguments)
+    if action == "set_boot_device":
+        known = bmc_retry.call(task, lambda: management.get_supported_boot_devices(task))
+        if arguments["device"] not in known:
+            raise errors.Invalid(f"The boot device of node {task.node.label} must be one of: {', '.join(known)}.")
+    return bmc_retry.call(task, lambda: getattr(management, action)(task, **arguments))
 
 
 def _passthru(

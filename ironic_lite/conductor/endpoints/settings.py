@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ironic_lite import errors, guard
+from ironic_lite.conductor import bmc_retry
 from ironic_lite.conductor.endpoints.base import Endpoint, rpc
 from ironic_lite.conductor.facts import refresh
 from ironic_lite.conductor.runs import operations
@@ -23,14 +24,14 @@ class Settings(Endpoint, calls.SettingsCalls):
     @rpc
     def set_boot_mode(self, *, node_uuid: str, mode: str) -> None:
         with self._at_rest(node_uuid) as task:
-            task.driver.management.set_boot_mode(task, mode)
+            bmc_retry.call(task, lambda: task.driver.management.set_boot_mode(task, mode))
             task.node.boot_mode = mode
             refresh.read_after_change(task, Fact.BOOT_MODE)
 
     @rpc
     def set_secure_boot(self, *, node_uuid: str, state: bool) -> None:
         with self._at_rest(node_uuid) as task:
-            task.driver.management.set_secure_boot_state(task, state)
+            bmc_retry.call(task, lambda: task.driver.management.set_secure_boot_state(task, state))
             task.node.secure_boot = state
             refresh.read_after_change(task, Fact.SECURE_BOOT)
 
@@ -50,14 +51,14 @@ class Settings(Endpoint, calls.SettingsCalls):
     @rpc
     def detach_virtual_media(self, *, node_uuid: str, device_types: list[str] | None) -> None:
         with self._at_rest(node_uuid) as task:
-            task.driver.management.detach_virtual_media(task, device_types)
+            bmc_retry.call(task, lambda: task.driver.management.detach_virtual_media(task, device_types))
 
     @rpc
     def attach_virtual_media(self, *, node_uuid: str, device_type: str, image_url: str, cached: bool) -> None:
         """An image that passes through the cache is attached after the reply; a failure goes to last_error."""
         if not (cached and provisioning_url()):
             with self._at_rest(node_uuid) as task:
-                task.driver.management.attach_virtual_media(task, device_type, image_url)
+                bmc_retry.call(task, lambda: task.driver.management.attach_virtual_media(task, device_type, image_url))
             return
 
         request = MediaRequest(device_type, image_url)

@@ -184,7 +184,6 @@ def forced_abort(task: Task) -> None:
     guard.require(guard.Situation(task.node, task.runs), guard.requests.ForcedAbort())
 
     def store() -> None:
-        power.report_outcome(task, "error")
         for run in list(task.runs):
             flow, step = FLOWS[run.flow], run.current_step
             place = f" in the step {step.title}" if step else ""

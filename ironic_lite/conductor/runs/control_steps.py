@@ -97,7 +97,7 @@ class ControlSteps:
         """Cut the server's power."""
         power.change(task, states.POWER_OFF)
 
-    @step(**_EVERY_FLOW, stops_instance=True)
+    @step(**_EVERY_FLOW, stops_instance=True, retry_on_busy_bmc=True)
     def reboot(self, task: Task) -> None:
         """Power the server off and on."""
         power.change(task, states.REBOOT)

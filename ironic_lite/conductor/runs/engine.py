@@ -13,10 +13,12 @@ from collections.abc import Mapping
 from oslo_context.context import RequestContext
 
 from ironic_lite import clock, db, errors, states
+from ironic_lite.conductor import bmc_retry
 from ironic_lite.conductor.runs import cursor
 from ironic_lite.conductor.runs.flow import Flow, Rewound
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
+from ironic_lite.drivers import power
 from ironic_lite.drivers.steps import Held, Outcome, Waiting
 from ironic_lite.objects.runs import Phase, Result, Run, Wait
 from ironic_lite.objects.steps import StepStatus
@@ -89,6 +91,11 @@ def _run_phase(task: Task, flow: Flow, run: Run) -> Outcome | Rewound:
                 return _end_stage(task, run, flow.tear_down(task), Phase.CONCLUDE)
     except _NOT_FAILURES:
         raise
+    except errors.BMCBusy as error:
+        step = run.current_step
+        if flow.steps.can_retry_busy_bmc(task, step) if flow.steps and step else flow.retries_busy_bmc:
+            return bmc_retry.waiting(task, run, error)
+        raise
     except Exception as error:
         return flow.handle_error(task, run, error)
 
@@ -154,7 +161,7 @@ def _hold(task: Task, run: Run) -> None:
 def _suspend(task: Task, flow: Flow, run: Run, waiting: Waiting) -> None:
     """Let the node wait, without a thread or a lock. One that has waited too long fails."""
     now, earlier = time.time(), run.state.waiting
-    since = earlier.since if earlier else now
+    since = earlier.since if earlier and earlier.kind is waiting.kind else now
     alive_at = max(earlier.alive_at if earlier else now, waiting.alive_at or 0)
     limit = CONF.conductor[flow.timeout_option] if flow.timeout_option else 0
     deadline = alive_at + limit if limit else None
@@ -214,6 +221,7 @@ def _finish(task: Task, flow: Flow, run: Run) -> None:
         except Exception as error:
             LOG.warning("Node %s was not tidied up", task.node.label, exc_info=not isinstance(error, errors.Error))
             task.node.note("provisioning", task.scrub(f"Tidying up failed: {error}"), "WARNING")
+            task.transaction(lambda: flow.cut_off(task))
 
     def close() -> None:
         _close(task, flow, run)
@@ -228,6 +236,8 @@ def _finish(task: Task, flow: Flow, run: Run) -> None:
 
 def _close(task: Task, flow: Flow, run: Run) -> None:
     task.run = run
+    # A power change that was waiting for its BMC will not be tried again.
+    power.report_outcome(task, "error")
     if not run.is_operation:
         cursor.hide_steps(task.node)
     if run.state.error is None:

@@ -27,6 +27,9 @@ class StepRunner(Protocol):
     def is_repeatable(self, task: Task, step: PlannedStep) -> bool:
         """Whether `call` is safe after a crash in the middle of it."""
 
+    def can_retry_busy_bmc(self, task: Task, step: PlannedStep) -> bool:
+        """Whether `call` is safe after it has raised BMCBusy."""
+
     def prepare(self, task: Task, run: Run, step: PlannedStep) -> Outcome | Rewound:
         """Get ready what the step needs."""
 
@@ -64,6 +67,8 @@ class Flow:
     tear_down: Stage = _nothing
     # It may turn an error of a stage or a step into a wait. If it raises, the run fails.
     handle_error: Callable[[Task, Run, Exception], Outcome | Rewound] = _reraise
+    # Whether a stage that has raised BMCBusy may be called again.
+    retries_busy_bmc: bool = True
     # Tidies the server up after a failure or an abort.
     recover: Callable[[Task], None] = _nothing
     # The option of [conductor] that limits each wait.
@@ -72,5 +77,5 @@ class Flow:
     # These run inside the run's last transaction, so they touch no hardware.
     conclude: Callable[[Task], None] = _done
     report_failure: Callable[[Task, str], None] = _fail
-    # In place of `recover`, for a run that is ended at once.
+    # In place of `recover`, for a run that is ended at once, or whose recovery fails.
     cut_off: Callable[[Task], None] = _nothing

@@ -54,7 +54,12 @@ def _change_power(task: Task) -> Outcome:
     request, progress = _run(task).request_as(PowerRequest), task.progress
     if request.target == states.REBOOT and task.node.disable_power_off:
         _begin_once(task, "the reset")
-        power.switch(task, states.REBOOT, request.timeout)
+        try:
+            power.switch(task, states.REBOOT, request.timeout)
+        except errors.BMCBusy:
+            # The driver knows that the reset was not carried out.
+            del progress["begun"]
+            raise
         return None
     if request.target != states.POWER_ON and not progress.get("is_off"):
         if request.target not in SOFT_TARGETS:
@@ -136,6 +141,7 @@ PASSTHRU = Flow(
     noun="Vendor passthru",
     needs=("vendor",),
     set_up=_call_vendor_method,
+    retries_busy_bmc=False,
     conclude=_nothing_to_report,
     report_failure=_reporter("passthru"),
 )

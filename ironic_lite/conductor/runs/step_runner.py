@@ -6,7 +6,7 @@ from ironic_lite.conductor.runs.flow import Rewound
 from ironic_lite.conductor.task import Task
 from ironic_lite.drivers.agent import client, ramdisk
 from ironic_lite.drivers.agent import steps as agent_steps
-from ironic_lite.drivers.steps import Outcome, Waiting
+from ironic_lite.drivers.steps import Outcome, StepSpec, Waiting
 from ironic_lite.objects import Node
 from ironic_lite.objects.runs import AgentIdentity, FlowName, Phase, Run, StepList, WaitKind
 from ironic_lite.objects.steps import PlannedStep
@@ -27,12 +27,10 @@ class NodeSteps:
         return None
 
     def is_repeatable(self, task: Task, step: PlannedStep) -> bool:
-        if step.in_band:
-            # It is not sent again: it is picked up from the agent's own record.
-            return True
-        if step.execute_on_child_nodes:
-            return all(children.definition(child, step).spec.repeatable for child in children.tasks_for(task, step))
-        return _definition(task, step).spec.repeatable
+        return all(spec.repeatable for spec in _specs(task, step))
+
+    def can_retry_busy_bmc(self, task: Task, step: PlannedStep) -> bool:
+        return all(spec.repeatable or spec.retry_on_busy_bmc for spec in _specs(task, step))
 
     def prepare(self, task: Task, run: Run, step: PlannedStep) -> Outcome | Rewound:
         if not (step.in_band or plan.runs_in_ramdisk(task, step)):
@@ -59,6 +57,13 @@ def _definition(task: Task, step: PlannedStep) -> catalog.ConductorStep:
     if found := catalog.find(task, task.flow, step):
         return found
     raise errors.StepFailed(f"This conductor has no step {step.title}.")
+
+
+def _specs(task: Task, step: PlannedStep) -> list[StepSpec]:
+    """What the conductor would call. An in-band step is never sent again: it is picked up from the agent's record."""
+    if step.execute_on_child_nodes:
+        return [children.definition(child, step).spec for child in children.tasks_for(task, step)]
+    return [] if step.in_band else [_definition(task, step).spec]
 
 
 def _identity(node: Node) -> AgentIdentity:

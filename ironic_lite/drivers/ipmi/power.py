@@ -1,6 +1,7 @@
 import time
 
 from ironic_lite import errors, states
+from ironic_lite.conf import CONF
 from ironic_lite.drivers.interfaces import PowerInterface
 from ironic_lite.drivers.ipmi import boot_options, failures
 from ironic_lite.drivers.ipmi.bmc import CHASSIS, Ipmi
@@ -16,6 +17,9 @@ _WATCH_SECONDS = 2
 
 class NativePower(Ipmi, PowerInterface):
     supports_soft_power = True
+
+    def retry_timeout(self) -> float:
+        return float(CONF.ipmi.command_retry_timeout)
 
     def validate(self, task: Task) -> None:
         super().validate(task)

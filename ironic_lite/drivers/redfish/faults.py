@@ -31,7 +31,7 @@ class Busy(errors.BMCBusy):
 
     def __init__(self, message: str, reply: Reply | None = None, *, maybe_done: bool = False) -> None:
         super().__init__(message)
-        self.reply = reply
+        self.reply, self.bmc_answered = reply, reply is not None
         self.maybe_done = maybe_done
 
 
