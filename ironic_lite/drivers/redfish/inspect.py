@@ -33,7 +33,7 @@ def _mac(nic: Document) -> str | None:
     return next((mac for mac in found if mac not in (None, "00:00:00:00:00:00")), None)
 
 
-class _Survey:
+class Survey:
     """Reads what it can. A resource that is refused becomes a gap; a BMC that falls silent is a failure."""
 
     def __init__(self, bmc: BMC) -> None:
@@ -144,7 +144,7 @@ class RedfishInspect(Redfish, InspectInterface):
 
     def inspect_hardware(self, task: Task) -> None:
         bmc, node = BMC(task), task.node
-        survey, system = _Survey(bmc), bmc.system
+        survey, system = Survey(bmc), bmc.system
         server, interfaces, pxe_nic = self.read_identity(bmc), survey.interfaces(), self.read_pxe_nic(bmc)
         found: dict[str, Any] = {
             "cpu": survey.cpu(),

@@ -167,6 +167,12 @@ _sessions: dict[Login, Session] = {}
 _lock = threading.Lock()
 
 
+def adopt(session: Session) -> None:
+    """Make `session` the one through which every request with its login goes."""
+    with _lock:
+        _sessions[session.login] = session
+
+
 @contextmanager
 def using(login: Login) -> Iterator[Session]:
     with _lock:

@@ -62,6 +62,9 @@ class Replay:
         path = _key(target)
         if method == "GET":
             reply = Reply(200, self.documents[path]) if path in self.documents else Reply(404)
+            # A recording may keep a resource's Allow header in its document.
+            if allowed := self.find(path).get("@allow"):
+                reply = Reply(200, reply.document, {"Allow": allowed})
         elif "/sessions" in path:
             reply = Reply(201, {}, {"X-Auth-Token": "replayed", "Location": f"{ROOT}/SessionService/Sessions/1"})
         else:
