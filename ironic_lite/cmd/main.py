@@ -14,6 +14,7 @@ _COMMANDS = {
     "import": ("cli.importing:main", "enrol a fleet from a file, or copy it from a running Ironic"),
     "explain": ("cli.explain:main", "say what a node is doing or why it failed, and what leads on"),
     "doctor": ("cli.doctor:main", "check this installation, and say how to mend each fault"),
+    "bmc": ("cli.bmc.command:main", "check what will work on a BMC, or record it for a bug report"),
     "backup": ("cli.backup:main", "copy the embedded database while it runs"),
 }
 

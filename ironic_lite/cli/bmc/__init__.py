@@ -1,0 +1,1 @@
+"""`ironic-lite bmc`: commands that talk to one BMC, without a service."""
