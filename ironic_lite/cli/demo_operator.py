@@ -16,6 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ironic_lite import errors, states
+from ironic_lite.cli.demo_recording import RecordedBMC
 from ironic_lite.simulator import Fleet, Server
 from ironic_lite.simulator.disk import build_qcow2
 
@@ -52,8 +53,11 @@ class _Progress:
 
 
 class DemoOperator:
-    def __init__(self, url: str, fleet: Fleet, images: Path, size: int) -> None:
+    def __init__(
+        self, url: str, fleet: Fleet, images: Path, size: int, recording: dict[str, Any] | None = None
+    ) -> None:
         self._url = url
+        self._recording = recording
         self._session = requests.Session()
         self._session.trust_env = False
         self._session.headers["X-OpenStack-Ironic-API-Version"] = "latest"
@@ -70,8 +74,10 @@ class DemoOperator:
         # Slow enough to watch, and no two alike.
         pace = random.Random(number).uniform(0.5, 1.5)
         delays = dict.fromkeys(("erase_devices", "write_image", "burnin_cpu"), pace)
-        server = fleet.add(bmc="redfish" if number % 3 == 2 else "ipmi", boot_delay=pace, step_delays=delays)
-        node = {"name": server.name, "driver": server.driver, "driver_info": server.driver_info, "instance_info": image}
+        is_redfish = self._recording or number % 3 == 2
+        server = fleet.add(bmc="redfish" if is_redfish else "ipmi", boot_delay=pace, step_delays=delays)
+        bmc = RecordedBMC(self._recording, server, number) if self._recording else server.bmc
+        node = {"name": server.name, "driver": server.driver, "driver_info": bmc.driver_info, "instance_info": image}
         uuid = self._call("POST", "/nodes", node | {"resource_class": "simulated"})["uuid"]
         self._call("POST", "/ports", {"node_uuid": uuid, "address": server.mac})
         return server

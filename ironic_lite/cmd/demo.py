@@ -11,22 +11,34 @@ from pathlib import Path
 from rich.console import Console
 
 from ironic_lite import errors
+from ironic_lite.cli import demo_recording
 from ironic_lite.cli.demo_operator import DemoOperator
+from ironic_lite.cli.terminal import printable
 from ironic_lite.cmd import services
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.runtime import http, process
 from ironic_lite.simulator import Fleet
 
 _MAX_NODES = 1000
+# Each server holds its own copy of the recording.
+_MAX_RECORDED_NODES = 50
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="ironic-lite demo", description=__doc__)
     parser.add_argument("--nodes", type=int, default=6, metavar="N", help="servers in the fleet (%(default)s)")
     parser.add_argument("--exit", action="store_true", help="end when the fleet is deployed, instead of staying up")
+    parser.add_argument(
+        "--recording", type=Path, metavar="FILE", help="give each server a BMC that replays a file of `bmc record`"
+    )
     options = parser.parse_args(arguments)
-    if not 1 <= options.nodes <= _MAX_NODES:
-        parser.error(f"--nodes must be from 1 to {_MAX_NODES}")
+    most = _MAX_RECORDED_NODES if options.recording else _MAX_NODES
+    if not 1 <= options.nodes <= most:
+        parser.error(f"--nodes must be from 1 to {most}")
+    try:
+        options.recording = options.recording and demo_recording.load(options.recording)
+    except errors.Invalid as error:
+        parser.error(str(error))
     return options
 
 
@@ -78,10 +90,10 @@ def main(arguments: list[str]) -> None:
         services.start_embedded(stack)
         url = f"http://127.0.0.1:{CONF.api.port}"
         fleet = stack.enter_context(Fleet(directory / "fleet", boot_url=f"{provisioning_url()}/boot.ipxe"))
-        operator = DemoOperator(url, fleet, directory / "images", options.nodes)
+        operator = DemoOperator(url, fleet, directory / "images", options.nodes, options.recording)
         failures = operator.run(console, process.STOP)
         if failures:
-            raise errors.Error("; ".join(failures))
+            raise errors.Error(printable("; ".join(failures)))
         if process.STOP.is_set():
             return
         console.print(f"\n[green]{options.nodes} servers are deployed and serviced[/], and each disk holds the image.")
