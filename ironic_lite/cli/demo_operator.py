@@ -71,8 +71,8 @@ class DemoOperator:
         return response.json() if response.content else None
 
     def _enrol(self, fleet: Fleet, number: int, image: dict[str, str]) -> Server:
-        # Slow enough to watch, and no two alike.
-        pace = random.Random(number).uniform(0.5, 1.5)
+        # Slow enough to watch, and no two alike. A recording is run to find a fault, so it gets no delays.
+        pace = 0 if self._recording else random.Random(number).uniform(0.5, 1.5)
         delays = dict.fromkeys(("erase_devices", "write_image", "burnin_cpu"), pace)
         is_redfish = self._recording or number % 3 == 2
         server = fleet.add(bmc="redfish" if is_redfish else "ipmi", boot_delay=pace, step_delays=delays)

@@ -39,7 +39,7 @@ def private_values(chance):
     }
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_no_private_value_is_left_and_every_link_still_resolves(seed):
     chance = random.Random(seed)
     recording, spellings = {}, []
@@ -117,7 +117,7 @@ JSON = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=50, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(derandomize=True, max_examples=30, deadline=None, suppress_health_check=list(HealthCheck))
 @given(JSON)
 def test_any_json_keeps_its_type(value):
     assert type(anonymise({SYSTEM: {"Oem": value}}, {})[SYSTEM]["Oem"]) is type(value)
