@@ -2,6 +2,7 @@
 
 import io
 import subprocess
+from unittest import mock
 
 import pycdlib
 import pytest
@@ -10,6 +11,7 @@ import requests
 from ironic_lite.drivers.boot import iso
 from tests import programs
 from tests.integration.test_redfish import enrol
+from tests.integration.test_redfish_steps import flash
 from tests.service import eventually, free_port
 from tests.site import Site, holds_image
 
@@ -63,6 +65,14 @@ def test_one_iso_boots_both_ways_and_comes_over_tls(tls_site):
     disc = pycdlib.PyCdlib()
     disc.open_fp(io.BytesIO(requests.get(server.cdrom, verify=tls_site.fleet.ca_file, timeout=60).content))
     assert disc.get_record(rr_path="/EFI/debian/grub.cfg").is_file()
+
+
+def test_firmware_comes_over_tls_too(tls_site):
+    server, node = enrol(tls_site)
+    node.go("manage", "manageable")
+    with mock.patch.object(server.bmc.firmware, "_fetch", wraps=server.bmc.firmware._fetch) as fetch:
+        node.go("clean", "manageable", clean_steps=[flash(tls_site, ("bmc", "2.0"))])
+    assert fetch.call_args.args[0].startswith(f"{tls_site.tls_url}/images/")
 
 
 def test_bios_mode_needs_no_esp(tls_site):

@@ -76,7 +76,7 @@ def _by_url(
     action = actions.require(bmc, service, "UpdateService.SimpleUpdate")
     if file and not provisioning_url():
         raise errors.Unsupported("The conductor has no listener from which the BMC could fetch it: set my_ip.")
-    url = downloads.url_of(file, name) if file else source.href
+    url = downloads.url_of(file, name, base=downloads.base_for_bmc(bmc.task.node)) if file else source.href
     protocol = {"TransferProtocol": action.choose("TransferProtocol", url.partition(":")[0].upper())}
     parameters = {"ImageURI": url, **bmc.vendor.update_parameters(action, component.name)}
     if "TransferProtocol" in action.known:
