@@ -16,6 +16,7 @@ from ironic_lite.conductor.runs import engine
 from ironic_lite.conductor.runs.flows import FLOWS
 from ironic_lite.conductor.task import Task, Tasks
 from ironic_lite.conf import CONF
+from ironic_lite.db import faults
 from ironic_lite.db.engine import REACHABILITY
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.drivers import power
@@ -102,8 +103,13 @@ class Scheduler:
                 # A conductor that died during a power change has left its `start` notification open.
                 power.report_outcome(task, "error")
             engine.advance(task, FLOWS, self.stopping)
-        except (errors.LeaseLost, *db.DatabaseError):
+        except errors.LeaseLost:
             raise
+        except db.DatabaseError as error:
+            if faults.classify(error) is not faults.Fault.PERMANENT:
+                raise
+            LOG.error("The work on node %s cannot be stored: %s", task.node.label, error)
+            engine.give_up(task, FLOWS, f"The database refuses the change ({faults.summary(error)}).")
         except Exception as error:
             # Not even the failure could be stored, so each new attempt would end the same way.
             if not isinstance(error, errors.Error):

@@ -19,6 +19,7 @@ from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.drivers.loader import Drivers
 from ironic_lite.kinds import DRIVER_FIELDS
 from ironic_lite.objects import Node, Port
+from ironic_lite.objects.base import as_stored
 from ironic_lite.objects.nodes import when_unlocked
 from ironic_lite.objects.runs import FlowName, Run, RunRequest, StepList
 from ironic_lite.objects.steps import RequestedStep
@@ -31,7 +32,11 @@ _FENCE = sa.select(nodes.c.fence).where(nodes.c.id == sa.bindparam("id"))
 # Every write changes one of these, and they are much cheaper to read than the whole row.
 _CHANGE_MARKER_COLUMNS = ("updated_at", *sorted(Node.internal))
 # By UUID, as every writer locks the row: MariaDB deadlocks if two indexes lead to it.
-_LOCK = sa.select(*nodes.c[_CHANGE_MARKER_COLUMNS]).where(nodes.c.uuid == sa.bindparam("uuid")).with_for_update()
+_LOCK = (
+    sa.select(*map(as_stored, nodes.c[_CHANGE_MARKER_COLUMNS]))
+    .where(nodes.c.uuid == sa.bindparam("uuid"))
+    .with_for_update()
+)
 # A request is validated against these before its transaction begins. The first one stands for the node's runs.
 _VALIDATED_FIELDS = (
     "last_commit_id",
@@ -304,7 +309,7 @@ class _Transaction:
             self._adopt_lost_commit()
             return
         self._undo()
-        if not markers or not node.matches_row(markers._mapping):
+        if not markers or not node.matches_row(markers):
             task._catch_up(task._current_row(lock=True))
         self._before = _Snapshot(node.snapshot(), [(run, run.snapshot()) for run in task.runs], task.run)
         self._result = self._work()

@@ -150,11 +150,25 @@ def reading() -> Iterator[sa.Connection]:
         yield connection
 
 
+@cache
+def _sqlite_writing_connection(of: sa.Engine) -> sa.Connection:
+    """Writers take turns, so they share one connection. Its page cache then stays valid from one to the next."""
+    return of.connect()
+
+
 @contextmanager
 def _sqlite_transaction() -> Iterator[sa.Connection]:
-    with _sqlite_writer, engine().begin() as connection:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
-        yield connection
+    with _sqlite_writer:
+        connection = _sqlite_writing_connection(engine())
+        try:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+        except BaseException:
+            connection.rollback()
+            # After a commit that failed, SQLAlchemy does not tell the driver, whose transaction may still be open.
+            connection.connection.rollback()
+            raise
 
 
 @contextmanager

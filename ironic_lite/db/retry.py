@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
+from oslo_db.exception import DBDuplicateEntry, DBReferenceError
 
 from ironic_lite import errors
 from ironic_lite.db import engine, faults
@@ -89,7 +90,9 @@ def transaction(work: Callable[[], T]) -> T:
 
 def execute(statement: Any, parameters: Any = None) -> sa.CursorResult[Any]:
     """Run one statement that writes, as a transaction of its own or as a part of the open one."""
-    return transaction(lambda: engine.open_connection().execute(statement, parameters))
+    if engine.in_transaction():
+        return engine.open_connection().execute(statement, parameters)
+    return transaction(lambda: execute(statement, parameters))
 
 
 def query(statement: Any, parameters: Any = None) -> Sequence[sa.Row[*tuple[Any, ...]]]:
@@ -111,6 +114,9 @@ def _with_retries(attempt: Callable[[], T]) -> T:
             return attempt()
         except engine.DatabaseError as error:
             fault = faults.classify(error)
+            if isinstance(error, DBDuplicateEntry | DBReferenceError):
+                # The caller knows what these mean for its records.
+                raise
             if not engine.waits_out_outages():
                 if fault is not Fault.DEADLOCK or time.monotonic() > began + _DEADLOCK_RETRY_SECONDS:
                     raise

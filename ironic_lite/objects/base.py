@@ -3,7 +3,7 @@
 import inspect
 import re
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cache, partial
 from typing import Any, ClassVar, Self
@@ -65,6 +65,8 @@ class Record(base.VersionedObject):
     _slots: ClassVar[tuple[str, ...]]
     _json: ClassVar[frozenset[str]]
     _structs: ClassVar[dict[str, Any]]
+    # For each JSON column: its name, its slot, and what parses it.
+    _decoders: ClassVar[list[tuple[str, str, Callable[[bytes], Any]]]]
     # What the row held when last seen; JSON is kept encoded, so that changes in place show.
     _stored: dict[str, Any]
 
@@ -80,6 +82,14 @@ class Record(base.VersionedObject):
         cls._slots = tuple(f"_obj_{name}" for name in cls._names)
         cls._json = frozenset(column.name for column in columns if isinstance(column.type, Json))
         cls._structs = {name: kind for name, kind in cls.field_types.items() if isinstance(kind, msgspec.StructMeta)}
+        cls._decoders = [
+            (
+                name,
+                f"_obj_{name}",
+                msgspec.json.Decoder(cls._structs[name]).decode if name in cls._structs else orjson.loads,
+            )
+            for name in cls._json
+        ]
         base.VersionedObjectRegistry.register(cls)
 
     def __repr__(self) -> str:
@@ -97,18 +107,24 @@ class Record(base.VersionedObject):
 
     @classmethod
     def new(cls, **values: Any) -> Self:
-        record = cls._from_row(tuple(empty() if empty else None for empty in _empty_factories(cls.table)))
+        record = cls._from_row(_empty_row(cls.table))
         record.update({"uuid": str(uuid.uuid4())} | values)
         return record
 
     @classmethod
     def _from_row(cls, row: Any) -> Self:
-        record = cls()
+        """The row has its JSON columns as text."""
+        record, stored = cls(), dict(zip(cls._names, row, strict=True))
         slots = record.__dict__
         slots.update(zip(cls._slots, row, strict=True))
-        for name, struct in cls._structs.items():
-            slots[f"_obj_{name}"] = msgspec.convert(slots[f"_obj_{name}"], struct)
-        record._stored = record.snapshot()
+        for name, slot, decode in cls._decoders:
+            encoded = stored[name] = stored[name].encode()
+            slots[slot] = decode(encoded)
+        for name in cls._structs:
+            # A migration may have written values that a Struct leaves out, and that is no change.
+            if stored[name] != b"{}":
+                stored[name] = orjson.dumps(slots[f"_obj_{name}"], _struct_as_json)
+        record._stored = stored
         return record
 
     @classmethod
@@ -139,7 +155,7 @@ class Record(base.VersionedObject):
         """The present values, with JSON encoded so that later changes in place leave them alone."""
         values = self.values()
         for name in self._json:
-            values[name] = _encode(values[name])
+            values[name] = orjson.dumps(values[name], _struct_as_json)
         return values
 
     def restore(self, snapshot: dict[str, Any]) -> None:
@@ -171,10 +187,13 @@ class Record(base.VersionedObject):
         if not self.changes().keys() <= self.internal:
             self.updated_at = clock.now()
 
-    def matches_row(self, row: Mapping[Any, Any]) -> bool:
-        """Whether these columns of the row are as they were when this record last saw them."""
+    def matches_row(self, row: sa.Row[Any]) -> bool:
+        """Whether these columns are as they were when this record last saw them. Select them with `as_stored`."""
         stored, is_json = self._stored, self._json.__contains__
-        return all(stored[name] == (_encode(value) if is_json(name) else value) for name, value in row.items())
+        return all(
+            stored[name] == (value.encode() if is_json(name) else value)
+            for name, value in zip(row._fields, row, strict=True)
+        )
 
     def catch_up(self, current: Self) -> None:
         """Take in what others wrote since this was read, and keep unsaved changes, key by key."""
@@ -237,8 +256,9 @@ class Record(base.VersionedObject):
         return [name for name in self._names if name in error.columns]
 
 
-def _encode(value: Any) -> bytes:
-    return orjson.dumps(value, default=_struct_as_json)
+def as_stored(column: sa.Column[Any]) -> Any:
+    """For a select: a JSON column as its text, and any other as it is."""
+    return sa.type_coerce(column, sa.Text).label(column.name) if isinstance(column.type, Json) else column
 
 
 def _struct_as_json(value: Any) -> Any:
@@ -285,7 +305,9 @@ def _restored(value: Any, wanted: Any) -> Any:
 # Building a statement costs more than running it, so the common ones are built once.
 @cache
 def _select(table: sa.Table, names: tuple[str, ...], lock: bool) -> sa.Select[Any]:
-    query = sa.select(*_used_columns(table)).where(*(table.c[name] == sa.bindparam(name) for name in names))
+    query = sa.select(*map(as_stored, _used_columns(table))).where(
+        *(table.c[name] == sa.bindparam(name) for name in names)
+    )
     query = query.order_by(table.c.id)
     return query.with_for_update() if lock else query
 
@@ -301,8 +323,12 @@ def _update(table: sa.Table) -> sa.Update:
 
 
 @cache
-def _empty_factories(table: sa.Table) -> tuple[Any, ...]:
-    return tuple(column.info.get("empty") for column in _used_columns(table))
+def _empty_row(table: sa.Table) -> tuple[Any, ...]:
+    def empty(column: sa.Column[Any]) -> Any:
+        value = column.info["empty"]() if "empty" in column.info else None
+        return orjson.dumps(value).decode() if isinstance(column.type, Json) else value
+
+    return tuple(map(empty, _used_columns(table)))
 
 
 def _used_columns(table: sa.Table) -> list[sa.Column[Any]]:

@@ -1,13 +1,15 @@
 import json
 import secrets
+import uuid
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar
 
 import tenacity
 from oslo_context import context
+from oslo_db.exception import DBDuplicateEntry, DBReferenceError
 
-from ironic_lite import bulkhead, db, errors, redaction, states
+from ironic_lite import bulkhead, clock, db, errors, redaction, states
 from ironic_lite.conf import CONF
 from ironic_lite.db.tables import nodes as tables
 from ironic_lite.objects.base import Record
@@ -16,6 +18,8 @@ from ironic_lite.objects.ramdisk_state import AgentSession, RamdiskBoot
 T = TypeVar("T")
 MAX_ANCESTORS = 16
 _LONGEST_MESSAGE = 4096
+# Most transactions of a conductor write one, and an object for the row would cost more than the statement.
+_INSERT_HISTORY = tables.history.insert()
 _LOCK_WAITERS = bulkhead.Bulkhead(per_key=16, total=64)
 
 
@@ -178,28 +182,27 @@ class Node(Record, table=tables.nodes, noun="node"):
     def note(self, event_type: str, event: str, severity: str = "INFO", seconds: float | None = None) -> None:
         """Add a row to the node's history."""
         caller = context.get_current()
-        entry = HistoryEntry.new(
-            node_uuid=self.uuid,
-            severity=severity,
-            event_type=event_type,
-            event=self.scrub(event),
-            conductor=CONF.host,
-            user=caller and caller.user_id,
-            project=caller and caller.project_id,
-            state=self.provision_state,
-            target_provision_state=self.target_provision_state,
-            duration_seconds=None if seconds is None else round(seconds),
-        )
-        is_first_attempt = True
-
-        def insert() -> None:
-            nonlocal is_first_attempt
-            # An attempt whose answer was lost may have been committed.
-            if is_first_attempt or not HistoryEntry.find(uuid=entry.uuid):
-                is_first_attempt = False
-                entry.create()
-
-        db.transaction(insert)
+        entry = {
+            "uuid": str(uuid.uuid4()),
+            "created_at": clock.now(),
+            "node_uuid": self.uuid,
+            "severity": severity,
+            "event_type": event_type,
+            "event": self.scrub(event),
+            "conductor": CONF.host,
+            "user": caller and caller.user_id,
+            "project": caller and caller.project_id,
+            "state": self.provision_state,
+            "target_provision_state": self.target_provision_state,
+            "duration_seconds": None if seconds is None else round(seconds),
+        }
+        try:
+            db.execute(_INSERT_HISTORY, entry)
+        except DBDuplicateEntry:
+            # An attempt whose answer was lost had been committed.
+            return
+        except DBReferenceError:
+            raise errors.Conflict(f"Node {self.label} has just been deleted.") from None
 
 
 def parse_capabilities(value: Any, field: str) -> dict[str, str]:
