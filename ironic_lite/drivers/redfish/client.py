@@ -156,7 +156,7 @@ class Client:
         try:
             return self.send("PATCH", path, changes)
         except faults.Refused as error:
-            if error.code != 428:
+            if error.code not in (412, 428):
                 raise
         # This BMC demands an ETag, and ours was missing or out of date.
         return self.send("PATCH", path, changes, {"If-Match": text(self.get(path), "@odata.etag") or "*"})
