@@ -1,6 +1,11 @@
-"""Each flow is interrupted at each of its commits. The work must finish, and the server must see nothing twice."""
+"""Each flow is interrupted at each of its commits. The work must finish, and the server must see nothing twice.
+
+The interruption comes just before the commit, when the server has been acted on and nothing of that is stored.
+TEST_INTERRUPT=after puts it just after each commit instead.
+"""
 
 import itertools
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -32,6 +37,7 @@ FLOWS = {
 }
 # Setting the boot device, and asking the agent for its steps, may be repeated. These may not.
 ACTIONS = ("power", "reset", "soft off", "boot agent", "step ", "command finalize_rescue", "command install_bootloader")
+WHEN = os.environ.get("TEST_INTERRUPT", "before")
 AT_ONCE = 6
 
 
@@ -40,7 +46,8 @@ def site(tmp_path_factory):
     command = ("python", "-m", "tests.interrupting", "serve")
     options = {
         "DEFAULT": {"debug": False},
-        "conductor": {"automated_clean": False},
+        "conductor": {"automated_clean": False, "sync_power_state_interval": 0},
+        "facts": {"refresh_interval": 0},
         "image_cache": {"recheck_interval": None},
     }
     with Site(tmp_path_factory.mktemp("interrupting"), command=command, **options) as site:
@@ -66,12 +73,11 @@ def run(site, flow, interrupt=None):
     return outcome, f"Interrupted {reply.headers['X-OpenStack-Request-Id']}" in site.service.log
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize("flow", FLOWS)
-def test_a_flow_survives_an_interruption_before_and_after_each_commit(site, flow):
+def test_a_flow_survives_an_interruption_at_each_commit(site, flow):
     undisturbed, _ = run(site, flow)
     for first in itertools.count(1, AT_ONCE):
-        choices = [{"commit": first + n, "when": when} for n in range(AT_ONCE) for when in ("before", "after")]
+        choices = [{"commit": first + n, "when": WHEN} for n in range(AT_ONCE)]
         with ThreadPoolExecutor(len(choices)) as pool:
             outcomes, interrupted = zip(*pool.map(lambda choice: run(site, flow, choice), choices), strict=True)
         for choice, outcome in zip(choices, outcomes, strict=True):

@@ -50,7 +50,8 @@ def test_a_deployment_shows_in_the_metrics(site):
     def growth(name, **labels):
         return after(name, **labels) - (before(name, **labels) or 0)
 
-    assert after("nodes", state="active") == len(site.api.get("/nodes", provision_state="active")["nodes"])
+    active = site.api.get("/nodes", provision_state="active", include_children=True)["nodes"]
+    assert after("nodes", state="active") == len(active)
     assert after("nodes", state="adopting") == 0
     assert growth("nodes_in_maintenance") >= 1
     assert growth("step_seconds_count", conductor="test", flow="deploy", step="deploy.write_image") == 2

@@ -264,7 +264,7 @@ def test_hosts_that_cannot_take_part_are_reported_and_the_rest_go_on(cluster):
         with sa.create_engine(cluster.urls[1], poolclass=sa.NullPool).begin() as connection:
             insert = sa.text(
                 "INSERT INTO conductors (hostname, conductor_group, drivers, rpc_version, created_at, updated_at, "
-                "alive_until) VALUES (:host, '', '[]', :version, '2020-01-01', '2020-01-01', :until)"
+                "alive_until, run_format) VALUES (:host, '', '[]', :version, '2020-01-01', '2020-01-01', :until, 1)"
             )
             connection.execute(insert, {"host": "old", "version": "1.0", "until": "2999-01-01"})
             connection.execute(insert, {"host": "gone", "version": "1.1", "until": "2020-01-01"})

@@ -225,7 +225,7 @@ def test_values_of_the_wrong_type_never_crash_a_reader(fleet, chance, make):
         holder[key] = chance.choice([None, 7, -1.5, 1e300, True, "", "odd", [], [None], [[]], {}, {"@odata.id": 5}])
     server.bmc.overrides = {path: protocol.Reply(200, document) for path, document in documents.items()}
     task, management = task_for(server), RedfishManagement()
-    survey = inspect._Survey(BMC(task))
+    survey = inspect.Survey(BMC(task))
     readers = [getattr(management, name) for name in vars(RedfishManagement) if name.startswith("get_")]
     readers.remove(management.get_indicator_state)
     readers += [RedfishPower().get_power_state, RedfishBIOS().read_settings, RedfishFirmware().read_components]

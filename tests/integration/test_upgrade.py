@@ -111,7 +111,6 @@ def test_power_requests_are_carried_out(upgraded):
     assert server.events[mark:].count("soft off") == 1
 
 
-@pytest.mark.timeout(300)
 def test_a_cluster_is_upgraded_in_the_order_of_the_manual(tmp_path):
     quick = {"conductor": {"heartbeat_interval": 1}}
     with Cluster(tmp_path, chosen_database("mariadb"), hosts=("c1",), programs=PREVIOUS_RELEASE, **quick) as cluster:

@@ -23,8 +23,8 @@ class Precaching(Endpoint, calls.PrecachingCalls):
         self._free_checks = threading.Semaphore(_MAX_CHECKS)
 
     @rpc
-    def check_images(self, *, wanted: list[dict[str, str]]) -> None:
-        sources = [images.Source(image["id"], image.get("checksum")) for image in wanted]
+    def check_images(self, *, wanted: list[dict[str, str | None]]) -> None:
+        sources = [images.Source(str(image["id"]), image.get("checksum")) for image in wanted]
         for source in sources:
             try:
                 source.validate(require_checksum=True)
