@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any
 
 import futurist
-import oslo_messaging as messaging
 from futurist import periodics
 
 from ironic_lite import db
@@ -30,15 +29,13 @@ from ironic_lite.db import conductors
 from ironic_lite.drivers.boot.dnsmasq import Dnsmasq
 from ironic_lite.drivers.loader import Drivers
 from ironic_lite.objects import runs
-from ironic_lite.rpc import transport
+from ironic_lite.rpc import server, transport
 from ironic_lite.rpc.ring import Ring
 
 LOG = logging.getLogger(__name__)
 
 _RETRY_GAP = 0.5
 _LAST_CALLS = 5
-# More than an API process has threads, so that slow calls leave room for pings.
-_RPC_THREADS = 320
 
 
 class Conductor:
@@ -67,15 +64,7 @@ class Conductor:
     def start(self) -> None:
         if self._dnsmasq:
             self._dnsmasq.start()
-        target = messaging.Target(topic=transport.TOPIC, server=CONF.host)
-        self._server = messaging.get_rpc_server(
-            transport.transport(),
-            target,
-            self._endpoints,
-            serializer=transport.Serializer(),
-            access_policy=messaging.ExplicitRPCAccessPolicy,
-        )
-        self._server.start(override_pool_size=_RPC_THREADS)
+        self._server = server.start(self._endpoints)
         self._register()
         self._warn_of_disagreement()
         self._scheduler.leases.reclaim()

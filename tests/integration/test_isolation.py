@@ -3,6 +3,8 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
+
 from tests.cluster import each
 from tests.service import Api, Service, eventually
 from tests.site import Site
@@ -29,6 +31,15 @@ def test_a_crowd_on_a_locked_node_leaves_threads_for_the_others(tmp_path):
                 assert not all(request.done() for request in crowd)
             finally:
                 service.kill()
+
+
+def test_calls_that_come_one_at_a_time_do_not_pile_up_threads(tmp_path):
+    with Service(tmp_path) as service:
+        node, process = service.api.create_node(), psutil.Process(service.process.pid)
+        before = process.num_threads()
+        for _ in range(100):
+            service.api.get(f"{node.path}/validate")
+        assert process.num_threads() < before + 50
 
 
 def test_silent_bmcs_hold_up_no_healthy_node(tmp_path):
