@@ -46,6 +46,7 @@ def document(routes: Iterable[Route], base: str) -> dict[str, Any]:
             "responses": {
                 "error": {"description": "A refusal or a failure", **_json(_ERROR)},
                 "long_url": {"description": "The URL is over 64 KiB. The HTTP server refuses it, without a body."},
+                "long_head": {"description": "The URL and the headers together are too long. There is no body."},
             },
             "securitySchemes": {
                 "basic": {"type": "http", "scheme": "basic"},
@@ -92,6 +93,7 @@ def _operation(route: Route, path: str) -> dict[str, Any]:
         "responses": {
             str(route.status): {"description": "Success", **_reply(route)},
             "414": {"$ref": "#/components/responses/long_url"},
+            "431": {"$ref": "#/components/responses/long_head"},
             "default": {"$ref": "#/components/responses/error"},
         },
     }

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ironic_lite import errors, identifiers, states
+from ironic_lite import errors, guard, identifiers, states
+from ironic_lite.objects import Node
 
 ALL = list(states.MACHINE.states)
 EVENTS = sorted({event for _, event, _ in states.MACHINE})
@@ -38,10 +39,13 @@ def test_no_walk_makes_a_used_node_available_without_cleaning(choices):
 
 
 def test_a_refusal_names_the_ways_out():
+    def ask(state, event):
+        guard.require(guard.Situation(Node.new(provision_state=state), []), guard.requests.Verb(event))
+
     with pytest.raises(errors.Invalid, match="undeploy, abort, rescue, service, unservice"):
-        states.require_verb("n1", states.SERVICE_FAILED, "provide")
+        ask(states.SERVICE_FAILED, "provide")
     with pytest.raises(errors.Conflict, match="busy"):
-        states.require_verb("n1", states.CLEANING, "manage")
+        ask(states.CLEANING, "manage")
 
 
 @settings(derandomize=True, max_examples=100)
