@@ -27,7 +27,7 @@ def power_notifications(site, node):
 
 @pytest.mark.parametrize("as_step", [False, True])
 def test_a_reboot_completes_though_the_power_on_is_refused_for_a_while(site, as_step):
-    server, node = enrol(site, quirks=[Quirk.POWER_ON_CONFLICT], busy_seconds=BUSY_SECONDS)
+    server, node = enrol(site, quirks=[Quirk.POWER_ON_CONFLICT], busy_seconds=600)
     server.power_on()
     adopted(node)
     if as_step:
@@ -35,6 +35,7 @@ def test_a_reboot_completes_though_the_power_on_is_refused_for_a_while(site, as_
     else:
         site.api.put(f"{node.path}/states/power", {"target": "rebooting"})
     eventually(lambda: waits_for_its_bmc(node))
+    server.options.quirks = ()
     node.until(lambda found: not (found["target_power_state"] or found["target_provision_state"]))
     assert (node["power_state"], node["last_error"]) == ("power on", None)
     assert [event for event in server.events if event.startswith("power")] == ["power on", "power off", "power on"]
@@ -44,9 +45,10 @@ def test_a_reboot_completes_though_the_power_on_is_refused_for_a_while(site, as_
 def test_a_deployment_outlasts_an_outage(site):
     server, node = enrol(site, fields={"automated_clean": False})
     node.make_available()
-    server.bmc.mishaps.start_outage(BUSY_SECONDS, Mishap.SERVER_ERROR)
+    server.bmc.mishaps.start_outage(600, Mishap.SERVER_ERROR)
     node.send("active")
     eventually(lambda: waits_for_its_bmc(node))
+    server.bmc.mishaps.start_outage(0)
     node.reaches("active")
     assert holds_image(server.disk)
     assert server.events.count("boot agent") == 1
