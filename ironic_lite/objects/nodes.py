@@ -230,7 +230,7 @@ def when_unlocked(key: str, attempt: Callable[[], T]) -> T:
         with _LOCK_WAITERS.place_for(key):
             return tenacity.Retrying(
                 retry=tenacity.retry_if_exception_type(errors.NodeLocked),
-                wait=tenacity.wait_random_exponential(multiplier=0.005, max=0.2),
+                wait=tenacity.wait_random_exponential(multiplier=0.005, max=0.5),
                 stop=tenacity.stop_after_delay(CONF.conductor.node_lock_wait),
                 reraise=True,
             )(attempt)

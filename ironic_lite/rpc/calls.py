@@ -19,14 +19,18 @@ class CallSpec:
     since: str
     # The caller's thread may have to wait for a BMC or a switch.
     waits_for_hardware: bool
+    # It stores a request for a node, and waits while that node is locked.
+    waits_for_lock: bool
 
 
 SPECS: dict[str, CallSpec] = {}
 
 
-def _call(since: str = "1.0", *, waits_for_hardware: bool = False) -> Callable[[Method], Method]:
+def _call(
+    since: str = "1.0", *, waits_for_hardware: bool = False, waits_for_lock: bool = False
+) -> Callable[[Method], Method]:
     def declare(method: Method) -> Method:
-        SPECS[method.__name__] = CallSpec(since, waits_for_hardware)
+        SPECS[method.__name__] = CallSpec(since, waits_for_hardware, waits_for_lock)
         return method
 
     return declare
@@ -68,7 +72,7 @@ class StepPreview(TypedDict):
 
 
 class ProvisioningCalls(Protocol):
-    @_call()
+    @_call(waits_for_lock=True)
     def do_provision_action(
         self,
         *,
@@ -81,7 +85,7 @@ class ProvisioningCalls(Protocol):
         allowed_templates: list[str] | None = None,
     ) -> None: ...
 
-    @_call("1.1")
+    @_call("1.1", waits_for_lock=True)
     def do_node_service(
         self, *, node_uuid: str, event: str, steps: list[RequestedStep], disable_ramdisk: bool = False
     ) -> None: ...
@@ -112,7 +116,7 @@ class HardwareCalls(Protocol):
     @_call()
     def validate_node(self, *, node_uuid: str) -> dict[str, dict[str, Any]]: ...
 
-    @_call()
+    @_call(waits_for_lock=True)
     def change_power_state(self, *, node_uuid: str, target: str, timeout: int | None) -> None: ...
 
     @_call(waits_for_hardware=True)

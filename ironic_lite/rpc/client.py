@@ -5,6 +5,7 @@ until then it can be refused with 503, in the knowledge that it will never run.
 """
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -33,6 +34,8 @@ _IDLE_SECONDS = 60
 _LONGEST_CALL = 600
 # Calls that wait for silent BMCs may hold half of the threads of an API process, and no more.
 _HARDWARE_CALLS = bulkhead.Bulkhead(per_key=16, total=128)
+# The conductor would refuse a crowd on one node too, but it is much cheaper to do so here.
+_LOCKING_CALLS = bulkhead.Bulkhead(per_key=16, total=sys.maxsize)
 
 
 @lru_cache(maxsize=1024)
@@ -123,14 +126,18 @@ class _Proxy:
         return lambda **arguments: self._call(method, arguments)
 
     def _call(self, method: str, arguments: dict[str, Any]) -> Any:
-        if not calls.SPECS[method].waits_for_hardware:
+        spec = calls.SPECS[method]
+        if not (spec.waits_for_hardware or spec.waits_for_lock):
             return _send(self._conductor, method, arguments, self._timeout)
+        limit = _HARDWARE_CALLS if spec.waits_for_hardware else _LOCKING_CALLS
         try:
-            with _HARDWARE_CALLS.place_for(arguments.get("node_uuid") or arguments["driver"]):
+            with limit.place_for(arguments.get("node_uuid") or arguments["driver"]):
                 return _send(self._conductor, method, arguments, self._timeout)
         except bulkhead.Full as full:
             if full.crowded_key:
-                raise errors.NodeLocked("Too many requests are waiting for the same hardware. Try again.") from None
+                raise errors.NodeLocked(
+                    "Too many requests are waiting for the same node or driver. Try again."
+                ) from None
             raise errors.Unavailable("Too many requests are waiting for hardware. Try again shortly.") from None
 
 

@@ -5,7 +5,8 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 from tests.cluster import adopted
@@ -20,9 +21,11 @@ TARGET = 1.0
 def crowd_on_a_locked_node(service):
     locked = adopted(service.api.create_node())
     locked.send("service", service_steps=[step("log_passthrough", "vendor")])
-    with ThreadPoolExecutor(150) as pool:
+    # A thread for each would slow down the client that measures.
+    with ExitStack() as crowd:
         for _ in range(150):
-            pool.submit(Api(service.url).request, "PUT", f"{locked.path}/states/power", {"target": "power on"})
+            connection = crowd.enter_context(closing(HTTPConnection("127.0.0.1", service.options["api"]["port"])))
+            connection.request("PUT", f"/v1{locked.path}/states/power", '{"target": "power on"}')
         yield
 
 
