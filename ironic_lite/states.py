@@ -11,6 +11,8 @@ POWER_OFF = "power off"
 REBOOT = "rebooting"
 SOFT_POWER_OFF = "soft power off"
 SOFT_REBOOT = "soft rebooting"
+POWER_OFF_TARGETS = (POWER_OFF, SOFT_POWER_OFF)
+SOFT_POWER_TARGETS = (SOFT_POWER_OFF, SOFT_REBOOT)
 
 ENROLL = "enroll"
 VERIFYING = "verifying"

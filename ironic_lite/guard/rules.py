@@ -41,7 +41,6 @@ _FLAGS = {
 }
 # The work that these start may switch the server off, whatever its steps are.
 _EVENTS_THAT_CUT_POWER = ("deploy", "rebuild", "delete", "provide", "inspect", "rescue", "unrescue", "unservice")
-_POWER_OFF_TARGETS = (states.POWER_OFF, states.SOFT_POWER_OFF)
 # Running work reads these fields as it goes.
 _WORK_INPUTS = frozenset({"instance_info", "instance_uuid", "conductor_group", "disable_power_off"})
 _UNUSED_STATES = (states.ENROLL, states.MANAGEABLE, states.AVAILABLE, states.ADOPT_FAILED)
@@ -238,7 +237,7 @@ def _power(situation: Situation, target: str) -> Refusal | None:
     if node.provision_state in (states.CLEANING, states.CLEAN_WAIT):
         reason = f"Node {node.label} is being cleaned, which a power change would break. Abort that first."
         return Refusal(errors.Invalid, reason)
-    if target in _POWER_OFF_TARGETS and run and _would_power_on_again(node, run):
+    if target in states.POWER_OFF_TARGETS and run and _would_power_on_again(node, run):
         return _conflict(
             node, f'is in "{node.provision_state}", and that work would switch it on again. Abort the work first.'
         )

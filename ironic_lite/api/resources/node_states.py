@@ -142,7 +142,7 @@ def _check_body(request: Request, event: str) -> None:
 
 def set_power_state(request: Request, node: Node) -> pecan.Response:
     target = request.payload["target"]
-    if target in (states.SOFT_POWER_OFF, states.SOFT_REBOOT):
+    if target in states.SOFT_POWER_TARGETS:
         request.require(27, f'The target "{target}"')
     client.for_node(node).change_power_state(node_uuid=node.uuid, target=target, timeout=request.payload.get("timeout"))
     return accepted(request, node)

@@ -10,7 +10,7 @@ from typing import Any
 from oslo_utils import secretutils
 
 from ironic_lite import clock, errors, guard, states
-from ironic_lite.conductor.runs import cursor, engine, operations, plan, provisioning, templates
+from ironic_lite.conductor.runs import cursor, engine, plan, provisioning, templates
 from ironic_lite.conductor.runs.flow import Flow
 from ironic_lite.conductor.runs.flows import FLOWS
 from ironic_lite.conductor.task import Task
@@ -162,7 +162,7 @@ def power_request(task: Task, request: PowerRequest, *, by_user: bool = True) ->
     task.precheck(guard.requests.Power(target))
     task.driver.require("power")
     task.driver.power.validate(task)
-    if target in operations.SOFT_TARGETS and not task.driver.power.supports_soft_power:
+    if target in states.SOFT_POWER_TARGETS and not task.driver.power.supports_soft_power:
         task.driver.power.unsupported(task, f'do "{target}"')
 
     def store() -> None:
@@ -170,8 +170,7 @@ def power_request(task: Task, request: PowerRequest, *, by_user: bool = True) ->
             power.announce(node, awaited_shutdown.request_as(PowerRequest).target, "error")
             _supersede(awaited_shutdown, f'The request "{target}" took its place.')
         task.begin_run(FlowName.POWER, request, f'the power request "{target}"')
-        ends_off = target in (states.POWER_OFF, states.SOFT_POWER_OFF)
-        node.target_power_state = states.POWER_OFF if ends_off else states.POWER_ON
+        node.target_power_state = states.POWER_OFF if target in states.POWER_OFF_TARGETS else states.POWER_ON
         if by_user:
             node.last_error = None
         power.announce(node, target, "start")

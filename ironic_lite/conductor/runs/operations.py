@@ -17,8 +17,6 @@ from ironic_lite.objects.runs import FlowName, MediaRequest, PassthruRequest, Po
 
 LOG = logging.getLogger(__name__)
 
-SOFT_TARGETS = (states.SOFT_POWER_OFF, states.SOFT_REBOOT)
-
 
 def _run(task: Task) -> Run:
     assert task.run is not None
@@ -62,16 +60,16 @@ def _change_power(task: Task) -> Outcome:
             raise
         return None
     if request.target != states.POWER_ON and not progress.get("is_off"):
-        if request.target not in SOFT_TARGETS:
+        if request.target not in states.SOFT_POWER_TARGETS:
             power.switch(task, states.POWER_OFF, request.timeout)
         elif waiting := _shut_down(task, request):
             return waiting
-        if request.target in (states.POWER_OFF, states.SOFT_POWER_OFF):
+        if request.target in states.POWER_OFF_TARGETS:
             return None
         # Stored, so that a server which has started again is not switched off a second time after a crash.
         progress["is_off"] = True
         task.save()
-    power.switch(task, states.POWER_ON, None if request.target in SOFT_TARGETS else request.timeout)
+    power.switch(task, states.POWER_ON, None if request.target in states.SOFT_POWER_TARGETS else request.timeout)
     return None
 
 
