@@ -1,7 +1,9 @@
 import os
+import threading
 
 import pytest
 
+from tests.compute_api import Nova
 from tests.service import Service
 from tests.site import Site
 
@@ -25,6 +27,15 @@ def site(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("site")) as running:
         yield running
     assert "Traceback" not in running.service.log
+
+
+@pytest.fixture
+def nova():
+    with Nova() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.answering.set()
+        server.shutdown()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,31 +4,19 @@ import hashlib
 import json
 import re
 import sqlite3
-import threading
 import uuid
 from contextlib import closing
 from pathlib import Path
 
-import pytest
-
 from ironic_lite import clock
 from tests.integration.test_monitoring import Scrape
-from tests.integration.test_nova import Nova, with_instance
+from tests.integration.test_nova import with_instance
 from tests.integration.test_precache import Request, publish
 from tests.origin import Origin
 from tests.service import Service, eventually
 
 MIB = 2**20
 LOG_AS_BUS = {"DEFAULT": {"notification_level": "info"}, "oslo_messaging_notifications": {"driver": "log"}}
-
-
-@pytest.fixture
-def nova():
-    with Nova() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.answering.set()
-        server.shutdown()
 
 
 def sql(service, statement, *parameters):
