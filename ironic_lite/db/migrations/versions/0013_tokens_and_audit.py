@@ -1,0 +1,8 @@
+"""Tokens and the audit trail."""
+
+revision = "0013"
+down_revision = "0012"
+
+
+def upgrade() -> None:
+    pass

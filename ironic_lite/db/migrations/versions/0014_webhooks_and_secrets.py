@@ -1,0 +1,8 @@
+"""Webhooks, and what encryption at rest needs."""
+
+revision = "0014"
+down_revision = "0013"
+
+
+def upgrade() -> None:
+    pass
