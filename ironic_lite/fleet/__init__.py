@@ -1,0 +1,1 @@
+"""Looking after many nodes at once: selectors, baselines and the planning of rollouts."""
