@@ -10,6 +10,7 @@ from pathlib import Path
 from oslo_context.context import RequestContext
 
 from ironic_lite import errors
+from ironic_lite.access import strategy as strategies
 from ironic_lite.api import policy
 from ironic_lite.api.request import Request
 from ironic_lite.conf import CONF
@@ -19,15 +20,20 @@ _DIGEST_KEY = secrets.token_bytes(32)
 _verified_passwords: dict[bytes, bytes] = {}
 
 
+def strategy() -> strategies.Strategy | None:
+    return strategies.current()
+
+
 def check_configuration() -> None:
-    if CONF.auth_strategy is None and not ipaddress.ip_address(CONF.api.host_ip).is_loopback:
+    strategies.check_configuration()
+    if strategy() is None and not ipaddress.ip_address(CONF.api.host_ip).is_loopback:
         raise errors.ConfigurationError(
             f"[api] host_ip is {CONF.api.host_ip}, but nobody would be asked to log in. Set auth_strategy to "
             "http_basic or keystone, or to noauth if anyone who can reach the API may control every server."
         )
-    if CONF.auth_strategy == "http_basic":
+    if strategy() == "http_basic":
         _users()
-    if CONF.auth_strategy == "keystone":
+    if strategy() == "keystone":
         from ironic_lite.api import keystone
 
         keystone.middleware()
@@ -35,11 +41,11 @@ def check_configuration() -> None:
 
 
 def identify(request: Request) -> RequestContext:
-    if CONF.auth_strategy == "keystone":
+    if strategy() == "keystone":
         from ironic_lite.api import keystone
 
         return keystone.identify(request)
-    if CONF.auth_strategy == "http_basic":
+    if strategy() == "http_basic":
         request.challenge = 'Basic realm="ironic-lite"'
         request.caller.user_id = _basic_user(request.environ.get("HTTP_AUTHORIZATION", ""))
     return request.caller

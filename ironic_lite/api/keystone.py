@@ -25,7 +25,10 @@ def middleware() -> Any:
     for name, value in DEFAULTS.items():
         CONF.set_default(name, value, _GROUP)
     if not (CONF[_GROUP].auth_type or CONF[_GROUP].auth_section):
-        raise errors.ConfigurationError(f"auth_strategy is keystone, so [{_GROUP}] needs auth_type and a login.")
+        raise errors.ConfigurationError(
+            f"Callers log in by Keystone, so [{_GROUP}] needs auth_type and a login. "
+            "To do without Keystone, set auth_strategy to http_basic or noauth."
+        )
     # A delayed decision would turn an outage of Keystone into 401.
     options = {"oslo_config_config": CONF, "delay_auth_decision": False}
     try:

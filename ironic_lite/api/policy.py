@@ -8,6 +8,7 @@ from typing import Any
 from oslo_context.context import RequestContext
 
 from ironic_lite import errors
+from ironic_lite.access import strategy
 from ironic_lite.api.policy_rules import list_rules
 from ironic_lite.conf import CONF
 
@@ -21,7 +22,7 @@ def node_target(row: Mapping[str, Any]) -> dict[str, Any]:
 
 @cache
 def applies() -> bool:
-    return bool(CONF.auth_strategy == "keystone")
+    return strategy.current() == "keystone"
 
 
 @cache

@@ -30,7 +30,7 @@ class Request(pecan.Request):
         """What the links in replies start with."""
         # WebOb's application_url gives the same, at several times the cost.
         scheme, host = self.environ["wsgi.url_scheme"], self.environ.get("HTTP_HOST")
-        is_plain = host and not host.endswith((":80", ":443", ":"))
+        is_plain = host and not host.endswith((":80", ":443", ":")) and not self.environ.get("SCRIPT_NAME")
         return str(CONF.api.public_endpoint or (f"{scheme}://{host}" if is_plain else self.application_url)).rstrip("/")
 
     def links(self, path: str) -> list[dict[str, str]]:
