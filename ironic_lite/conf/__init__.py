@@ -10,6 +10,7 @@ from ironic_lite.conf import (
     conductor,
     console,
     drivers,
+    encryption,
     facts,
     images,
     inspection,
@@ -25,6 +26,7 @@ from ironic_lite.conf import (
 CONF = cfg.CONF
 
 OPTION_MODULES = (
+    encryption,
     api,
     conductor,
     console,

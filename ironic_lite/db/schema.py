@@ -20,10 +20,12 @@ from ironic_lite.db.tables import (
     resources,
     rpc_values,
     runs,
+    secret_keys,
 )
 
 # Importing a module adds its tables to `columns.metadata`.
 TABLE_MODULES = (
+    secret_keys,
     aggregates,
     conductors,
     facts,
