@@ -15,7 +15,7 @@ from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Param
 from ironic_lite.conf import CONF
 from ironic_lite.db import sizes
-from ironic_lite.db.columns import Json
+from ironic_lite.db.columns import Json, as_text
 
 # Of the JSON fields in one page. A thousand ordinary nodes need a small part of it.
 _MOST_BYTES = 16 * sizes.MIB
@@ -32,10 +32,7 @@ PARAMS = {
 
 @lru_cache(maxsize=256)
 def _select(table: sa.Table, names: tuple[str, ...], key: str, descending: bool) -> sa.Select[Any]:
-    columns = [table.c[name] for name in names]
-    query = sa.select(
-        *(sa.type_coerce(column, sa.Text) if isinstance(column.type, Json) else column for column in columns)
-    )
+    query = sa.select(*(as_text(table.c[name]) for name in names))
     # Nulls sort first on every database.
     order = [
         *([table.c[key].is_not(None)] if table.c[key].nullable else []),

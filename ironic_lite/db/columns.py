@@ -6,6 +6,9 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
+from ironic_lite.db import encryption
+from ironic_lite.db.encryption import KEYRING
+
 metadata = sa.MetaData(
     naming_convention={
         "ix": "ix_%(table_name)s_%(column_0_N_name)s",
@@ -44,8 +47,61 @@ class Json(sa.TypeDecorator[Any]):
         return None if value is None else orjson.loads(value)
 
 
+class SecretText(sa.TypeDecorator[str]):
+    """Text that is stored encrypted while [DEFAULT] secret_key_file is set. SQL can neither search nor compare it."""
+
+    impl = TEXT
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else KEYRING.encrypt(value)
+
+    def result_processor(self, dialect: sa.Dialect, coltype: Any) -> Any:
+        # A list calls this thousands of times, so it goes without the wrapper that process_result_value has.
+        return KEYRING.decrypt
+
+
+class SecretJson(Json):
+    """JSON that is stored as SecretText is. Select it with `as_text` to get it unparsed."""
+
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
+        return KEYRING.encrypt(super().process_bind_param(value, dialect))
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        return super().process_result_value(KEYRING.decrypt(value), dialect)
+
+
+def as_text(column: sa.Column[Any]) -> sa.ColumnElement[Any]:
+    """For a select: a JSON column as its text, decrypted but not parsed, and any other column as it is."""
+    if not isinstance(column.type, Json):
+        return column
+    return sa.type_coerce(column, SecretText if isinstance(column.type, SecretJson) else sa.Text).label(column.name)
+
+
+def raw(column: sa.Column[Any]) -> sa.ColumnElement[str]:
+    """A secret column as the database has it, whether that is encrypted or not."""
+    return sa.type_coerce(column, sa.Text)
+
+
+def is_encrypted(column: sa.Column[Any], prefix: str = encryption.PREFIX) -> sa.ColumnElement[bool]:
+    """With the `prefix` of a key: whether it is encrypted with that key."""
+    return sa.func.substr(raw(column), 1, len(prefix)) == prefix
+
+
+def is_in_clear(column: sa.Column[Any]) -> sa.ColumnElement[bool]:
+    """Whether a secret column holds something, and that is not encrypted."""
+    return ~is_encrypted(column) & raw(column).not_in(encryption.EMPTY_VALUES)
+
+
 def json(name: str, empty: type = dict) -> sa.Column[Any]:
     return sa.Column(name, Json(), nullable=False, info={"empty": empty})
+
+
+def secret_json(name: str, empty: type = dict) -> sa.Column[Any]:
+    """As `json`, for a value that may hold a secret. In a migration it is TEXT, as `json` is."""
+    return sa.Column(name, SecretJson(), nullable=False, info={"empty": empty})
 
 
 def flag(name: str, default: bool = False) -> sa.Column[bool]:

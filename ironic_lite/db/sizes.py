@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from ironic_lite.conf import CONF
+from ironic_lite.db import encryption
 from ironic_lite.db.engine import engine
 
 MIB = 2**20
@@ -15,14 +16,17 @@ MIB = 2**20
 _LARGEST_VALUE = 16 * MIB - 4096
 # It takes more, but a busy server may then not answer in time, and would count as lost.
 _LARGEST_POSTGRESQL_VALUE = 20 * MIB
-# A character takes at most 4 bytes, even after it has been escaped for JSON and then for SQL.
+# A character takes at most 4 bytes, even after it has been escaped for JSON and then for SQL. Encryption adds a third.
 _PART_LENGTH = 2 * MIB
 
 
 def fits_one_statement(encoded: bytes) -> bool:
-    """Whether the database takes this JSON as one value. MariaDB hangs up on a statement that is too large."""
+    """Whether the database takes this JSON as one secret value. MariaDB hangs up on a statement that is too large."""
     if engine().dialect.name == "sqlite":
         return True
+    if encryption.KEYRING.current:
+        # The encrypted form has nothing that SQL must escape.
+        return encryption.encrypted_size(len(encoded)) <= _LARGEST_VALUE
     if engine().dialect.name == "postgresql":
         # An older release cannot read parts.
         return len(encoded) <= _LARGEST_POSTGRESQL_VALUE or bool(CONF.pin_release_version)

@@ -15,7 +15,7 @@ from oslo_db.exception import DBDuplicateEntry, DBReferenceError
 from oslo_versionedobjects import base, fields
 
 from ironic_lite import clock, db, errors
-from ironic_lite.db.columns import Json
+from ironic_lite.db.columns import Json, SecretText, as_text
 
 _ABSENT = object()
 
@@ -32,6 +32,8 @@ class JsonField(fields.AutoTypedField[Any]):
 def field_for(column: sa.Column[Any]) -> Any:
     if isinstance(column.type, Json):
         return JsonField(nullable=True)
+    if isinstance(column.type, SecretText):
+        return fields.SensitiveStringField(nullable=True)
     if isinstance(column.type, sa.DateTime):
         return fields.DateTimeField(nullable=True, tzinfo_aware=False)
     by_type = {bool: fields.BooleanField, int: fields.IntegerField, float: fields.FloatField, str: fields.StringField}
@@ -256,9 +258,8 @@ class Record(base.VersionedObject):
         return [name for name in self._names if name in error.columns]
 
 
-def as_stored(column: sa.Column[Any]) -> Any:
-    """For a select: a JSON column as its text, and any other as it is."""
-    return sa.type_coerce(column, sa.Text).label(column.name) if isinstance(column.type, Json) else column
+# For a select: a column in the form in which a record remembers it.
+as_stored = as_text
 
 
 def _struct_as_json(value: Any) -> Any:

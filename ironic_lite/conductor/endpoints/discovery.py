@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
-from ironic_lite import clock, composition, errors, notifications, states
+from ironic_lite import clock, composition, db, errors, notifications, states
 from ironic_lite.conductor.endpoints.base import Endpoint, rpc
 from ironic_lite.conf import CONF
 from ironic_lite.db import attachments
@@ -96,18 +96,15 @@ def _known(new_ports: list[Port], found: dict[str, Any]) -> list[Node]:
     if owners := mac_matching.match({port.address for port in new_ports}).node_uuids:
         return Node.find(nodes.c.uuid.in_(owners))
     addresses = {found.get("bmc_address"), found.get("bmc_v6address")} - {None, "", "0.0.0.0", "::"}
-    driver_info = sa.type_coerce(nodes.c.driver_info, sa.Text)
-    return [
-        node
-        for address in addresses
-        if address and address.isprintable()
-        for node in Node.find(driver_info.contains(address, autoescape=True))
-        if _bmc_host(node) == address
-    ]
+    if not addresses:
+        return []
+    # SQL cannot search driver_info, which may be encrypted.
+    rows = db.query(sa.select(nodes.c.uuid, nodes.c.driver_info))
+    return Node.find(nodes.c.uuid.in_([row.uuid for row in rows if _bmc_host(row.driver_info) in addresses]))
 
 
-def _bmc_host(node: Node) -> str | None:
-    given = str(node.driver_info.get("ipmi_address") or node.driver_info.get("redfish_address") or "").strip()
+def _bmc_host(driver_info: dict[str, Any]) -> str | None:
+    given = str(driver_info.get("ipmi_address") or driver_info.get("redfish_address") or "").strip()
     try:
         return urlsplit(given).hostname if "://" in given else given.strip("[]")
     except ValueError:

@@ -1,7 +1,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column
 
-from ironic_lite.db.columns import COUNTER, NAME, TEXT, TIME, json, resource_table
+from ironic_lite.db.columns import COUNTER, NAME, TEXT, TIME, json, resource_table, secret_json
 
 aggregates = resource_table(
     "aggregates",
@@ -16,7 +16,7 @@ precache_requests = resource_table(
     Column("request_id", sa.String(64), nullable=False, unique=True),
     # The id, UUID and name, since the aggregate may be deleted meanwhile.
     json("aggregate"),
-    json("images", list),
+    secret_json("images", list),
     json("hosts", list),
     json("hosts_done", list),
     # The conductor that runs it, and how often it has been taken up.

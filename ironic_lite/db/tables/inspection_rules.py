@@ -1,7 +1,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column
 
-from ironic_lite.db.columns import NAME, flag, json, resource_table
+from ironic_lite.db.columns import NAME, flag, resource_table, secret_json
 
 inspection_rules = resource_table(
     "inspection_rules",
@@ -9,6 +9,6 @@ inspection_rules = resource_table(
     Column("priority", sa.Integer(), nullable=False, info={"empty": int}),
     Column("phase", sa.String(16), nullable=False, info={"empty": lambda: "main"}),
     flag("sensitive"),
-    json("conditions", list),
-    json("actions", list),
+    secret_json("conditions", list),
+    secret_json("actions", list),
 )

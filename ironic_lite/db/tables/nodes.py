@@ -12,6 +12,7 @@ from ironic_lite.db.columns import (
     json,
     owned_by_node,
     resource_table,
+    secret_json,
     table,
 )
 from ironic_lite.kinds import INTERFACE_FIELDS
@@ -26,8 +27,8 @@ nodes = resource_table(
     Column("parent_node", UUID, index=True),
     Column("driver", NAME, nullable=False, index=True),
     *(Column(field, sa.String(64)) for field in INTERFACE_FIELDS),
-    json("driver_info"),
-    json("driver_internal_info"),
+    secret_json("driver_info"),
+    secret_json("driver_internal_info"),
     json("properties"),
     json("extra"),
     json("network_data"),
@@ -39,7 +40,7 @@ nodes = resource_table(
     Column("lessee", NAME, index=True),
     Column("instance_uuid", UUID, unique=True),
     Column("instance_name", NAME, index=True),
-    json("instance_info"),
+    secret_json("instance_info"),
     Column("allocation_uuid", UUID),
     Column("power_state", sa.String(20)),
     Column("target_power_state", sa.String(20)),
@@ -47,9 +48,9 @@ nodes = resource_table(
     Column("target_provision_state", sa.String(20)),
     Column("provision_updated_at", TIME),
     Column("last_error", TEXT),
-    json("clean_step"),
-    json("deploy_step"),
-    json("service_step"),
+    secret_json("clean_step"),
+    secret_json("deploy_step"),
+    secret_json("service_step"),
     json("raid_config"),
     json("target_raid_config"),
     Column("inspection_started_at", TIME),
@@ -75,7 +76,7 @@ nodes = resource_table(
     # The UUIDs of its unfinished runs, with spaces between them.
     Column("active_runs", sa.String(128), nullable=False, server_default="", info={"empty": str}),
     json("ramdisk"),
-    json("agent"),
+    secret_json("agent"),
     # The target of a power change whose `start` has been notified, and whose end has not.
     Column("power_change", sa.String(20)),
     # When a conductor of its group, or the database, last came back or went away during the node's work.
@@ -124,5 +125,5 @@ attachments = table(
     "node_attachments",
     Column("node_uuid", UUID, sa.ForeignKey("nodes.uuid", ondelete="CASCADE"), primary_key=True),
     Column("kind", sa.String(32), primary_key=True),
-    json("content"),
+    secret_json("content"),
 )

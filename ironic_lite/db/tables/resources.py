@@ -1,7 +1,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column
 
-from ironic_lite.db.columns import NAME, TEXT, UUID, flag, json, owned_by_node, resource_table
+from ironic_lite.db.columns import NAME, TEXT, UUID, flag, json, owned_by_node, resource_table, secret_json
 
 volume_connectors = resource_table(
     "volume_connectors",
@@ -18,7 +18,7 @@ volume_targets = resource_table(
     Column("volume_type", sa.String(64), nullable=False),
     Column("volume_id", NAME, nullable=False),
     Column("boot_index", sa.Integer(), nullable=False),
-    json("properties"),
+    secret_json("properties"),
     json("extra"),
     sa.UniqueConstraint("node_uuid", "boot_index"),
 )
@@ -39,7 +39,7 @@ allocations = resource_table(
 deploy_templates = resource_table(
     "deploy_templates",
     Column("name", NAME, nullable=False, unique=True),
-    json("steps", list),
+    secret_json("steps", list),
     json("extra"),
 )
 
@@ -50,7 +50,7 @@ runbooks = resource_table(
     Column("owner", NAME, index=True),
     flag("public"),
     flag("disable_ramdisk"),
-    json("steps", list),
+    secret_json("steps", list),
     json("traits", list),
     json("extra"),
 )

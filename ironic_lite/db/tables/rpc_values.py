@@ -1,7 +1,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column
 
-from ironic_lite.db.columns import TEXT, TIME, UUID, table
+from ironic_lite.db.columns import TIME, UUID, SecretText, table
 
 # The parts of a value's JSON, while the message that names it is on its way.
 rpc_values = table(
@@ -9,5 +9,5 @@ rpc_values = table(
     Column("uuid", UUID, primary_key=True),
     Column("part", sa.Integer(), primary_key=True, autoincrement=False),
     Column("created_at", TIME, nullable=False),
-    Column("content", TEXT, nullable=False),
+    Column("content", SecretText(), nullable=False),
 )

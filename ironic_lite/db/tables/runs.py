@@ -1,7 +1,7 @@
 import sqlalchemy as sa
 from sqlalchemy import Column
 
-from ironic_lite.db.columns import NAME, TIME, json, owned_by_node, resource_table
+from ironic_lite.db.columns import NAME, TIME, owned_by_node, resource_table, secret_json
 
 runs = resource_table(
     "node_runs",
@@ -14,5 +14,5 @@ runs = resource_table(
     Column("finished_at", TIME),
     # The version of the form in which `state` is written.
     Column("format", sa.Integer(), nullable=False),
-    json("state"),
+    secret_json("state"),
 )
