@@ -20,6 +20,7 @@ _BAD_DATA = b"\xcc"
 _WRONG_STATE = b"\xd5"
 
 _OPERATOR = 3
+_USER_ID, _SET_PASSWORD = 2, 2
 _BOOT_TIMEOUT, _BOOT_FLAGS = 3, 5
 _SUPERMICRO = 10876
 _LONGEST_FRU_READ = 24
@@ -166,8 +167,23 @@ def _read_fru(server: "Server", data: bytes) -> bytes:
     return _TOO_LONG if length > _LONGEST_FRU_READ else OK + bytes([len(piece)]) + piece
 
 
+def _get_user_name(server: "Server", data: bytes) -> bytes:
+    return OK + (server.options.username.encode() if data[0] == _USER_ID else b"").ljust(16, b"\0")
+
+
+def _set_user_password(server: "Server", data: bytes) -> bytes:
+    if len(data) != (22 if data[0] & 0x80 else 18):
+        return BAD_LENGTH
+    is_ours = (data[0] & 0x3F, data[1]) == (_USER_ID, _SET_PASSWORD)
+    return OK if is_ours and server.options.change_password(data[2:].rstrip(b"\0").decode()) else _BAD_DATA
+
+
 _HANDLERS = {
     (APP, 0x01): _device_id,
+    # Get Session Info
+    (APP, 0x3D): lambda _server, _data: OK + bytes([1, 4, 1, _USER_ID, 4, 0x11]),
+    (APP, 0x46): _get_user_name,
+    (APP, 0x47): _set_user_password,
     (CHASSIS, 0x01): lambda server, _data: OK + bytes([server.power, 0, 0x08 * server.options.ipmi.fan_fault]),
     (CHASSIS, 0x02): _control,
     (CHASSIS, 0x08): _set_boot_option,

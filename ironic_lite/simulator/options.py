@@ -26,6 +26,8 @@ class Step:
 class Options:
     username: str = "admin"
     password: str = "password"
+    password_lengths: tuple[int, int] = (8, 20)
+    refuses_new_passwords: bool = False
     kg: bytes | None = None
     ipmi: IpmiOptions = field(default_factory=IpmiOptions)
 
@@ -70,6 +72,14 @@ class Options:
     step_delays: dict[str, float] = field(default_factory=dict)
     # The step starts, then waits until its event is set.
     gates: dict[str, threading.Event] = field(default_factory=dict)
+
+    def change_password(self, password: str) -> bool:
+        """False if it is refused. Like many real BMCs, this one refuses the password that it has already."""
+        shortest, longest = self.password_lengths
+        if self.refuses_new_passwords or password == self.password or not shortest <= len(password) <= longest:
+            return False
+        self.password = password
+        return True
 
     def has(self, quirk: Quirk) -> bool:
         return quirk in self.quirks or (self.make is not None and quirk in MAKES[self.make].habits)

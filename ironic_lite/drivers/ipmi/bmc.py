@@ -12,6 +12,7 @@ from futurist import periodics
 from ironic_lite import errors, metrics
 from ironic_lite.conf import CONF
 from ironic_lite.conf.ipmi import DEFAULT_CIPHER_SUITES, LONGEST_COMMAND_INTERVAL
+from ironic_lite.drivers import bmc_password
 from ironic_lite.drivers.interfaces import Interface
 from ironic_lite.drivers.ipmi import rmcp, sensors, session
 from ironic_lite.drivers.ipmi.link import Login
@@ -27,7 +28,7 @@ _IDLE_SECONDS = 30
 def login_of(node: Node, known_suites: Collection[int]) -> Login:
     info = DriverInfo(node)
     address = info.host("ipmi_address")
-    username, password = info.text("ipmi_username", ""), info.text("ipmi_password", "")
+    username, password = info.text("ipmi_username", ""), bmc_password.current(node, "ipmi")
     for key, value, longest in (("ipmi_username", username, 16), ("ipmi_password", password, 20)):
         if len(value.encode()) > longest:
             raise info.invalid(key, f"at most {longest} bytes long, as IPMI allows")
@@ -75,6 +76,7 @@ class Ipmi(Interface):
         "ipmi_port": "UDP port of the BMC; 623 by default. Optional.",
         "ipmi_username": "User on the BMC. Optional.",
         "ipmi_password": "That user's password. Optional.",
+        "ipmi_pending_password": "Set by management.rotate_password while it works. Optional.",
         "ipmi_hex_kg_key": "The BMC's Kg key, in hexadecimal. Optional.",
         "ipmi_priv_level": "USER, OPERATOR or ADMINISTRATOR, which is the default. Optional.",
         "ipmi_cipher_suite": "Number of the cipher suite; by default each of [ipmi] cipher_suite_versions. Optional.",
@@ -121,7 +123,7 @@ class Ipmi(Interface):
         return partial(self.command, task)
 
     def transmit(self, node: Node, netfn: int, command: int, data: Sequence[int]) -> bytes:
-        return session.command(self.login(node), netfn, command, data)
+        return bmc_password.with_either(node, "ipmi", lambda: session.command(self.login(node), netfn, command, data))
 
     @periodics.periodic(spacing=10)
     def log_out_idle_sessions(self) -> None:

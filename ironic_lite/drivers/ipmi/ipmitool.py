@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ironic_lite import errors
+from ironic_lite.drivers import bmc_password
 from ironic_lite.drivers.ipmi import failures, session
 from ironic_lite.drivers.ipmi.bmc import PRIVILEGES, Ipmi, login_of
 from ironic_lite.drivers.ipmi.link import CipherSuites, Deadline, Login, link_to
@@ -97,6 +98,9 @@ class Ipmitool(Ipmi):
 
     def run(self, node: Node, *words: str, is_action: bool = False, timeout: float | None = None) -> str:
         """The output of `ipmitool WORDS`. An action is run again only if it is certain that it was not sent."""
+        return bmc_password.with_either(node, "ipmi", lambda: self._run(node, words, is_action, timeout))
+
+    def _run(self, node: Node, words: Sequence[str], is_action: bool, timeout: float | None) -> str:
         login = self.login(node)
         link = link_to(login.address, login.port)
         deadline = Deadline(timeout or link.patience)

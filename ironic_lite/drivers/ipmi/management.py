@@ -6,7 +6,8 @@ from typing import Any
 from ironic_lite import errors
 from ironic_lite.drivers.interfaces import Identity, ManagementInterface
 from ironic_lite.drivers.ipmi import boot_options, failures, health, identity, sensors
-from ironic_lite.drivers.ipmi.bmc import CHASSIS, Ipmi
+from ironic_lite.drivers.ipmi.accounts import IpmiPasswordRotation
+from ironic_lite.drivers.ipmi.bmc import CHASSIS
 from ironic_lite.drivers.ipmi.ipmitool import Ipmitool
 from ironic_lite.drivers.ipmi.power import GET_STATUS
 from ironic_lite.drivers.task import Task
@@ -14,7 +15,7 @@ from ironic_lite.drivers.task import Task
 _DIAGNOSTIC_INTERRUPT = 4
 
 
-class NativeManagement(Ipmi, ManagementInterface):
+class NativeManagement(IpmiPasswordRotation, ManagementInterface):
     def validate(self, task: Task) -> None:
         super().validate(task)
         boot_options.validate(task.node)

@@ -21,8 +21,8 @@ __all__ = ["Login", "Refused", "close_all", "close_idle", "command", "log_in", "
 
 # Each open session holds a file descriptor. Beyond this many, the least recently used idle ones go.
 MAX_SESSIONS = 512
-# BMCs forget a session after 60 s without traffic.
-_STALE_AFTER = 45.0
+# Most BMCs forget a session after 60 s without traffic, and OpenIPMI after 30 s.
+_STALE_AFTER = 25.0
 # Silence for this long means that the BMC has probably forgotten the session.
 _SESSION_PATIENCE = 2.0
 # An action is sent only once, so its answer gets this long, whatever is left of the call's time.

@@ -2,7 +2,9 @@
 
 import re
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 from urllib.parse import quote, urlsplit
 
@@ -13,6 +15,7 @@ from ironic_lite import errors
 from ironic_lite.caching import cached_property
 from ironic_lite.conf import CONF
 from ironic_lite.conf.redfish import AUTH_TYPES, TLS_VERSIONS
+from ironic_lite.drivers import bmc_password
 from ironic_lite.drivers.interfaces import Interface
 from ironic_lite.drivers.parameters import DriverInfo
 from ironic_lite.drivers.redfish import session, transport, vendors
@@ -34,7 +37,7 @@ def login_of(node: Node) -> session.Login:
     return session.Login(
         _origin(info),
         info.text("redfish_username", ""),
-        info.text("redfish_password", ""),
+        bmc_password.current(node, "redfish"),
         transport.TLS(_verify(node), _tls_minimum_version(node), _tls_ciphers(info)),
         info.choice("redfish_auth_type", AUTH_TYPES, CONF.redfish.auth_type),
     )
@@ -111,7 +114,18 @@ class BMC(Client):
         self, method: str, path: str, body: transport.Body = None, headers: Mapping[str, str] | None = None
     ) -> Reply:
         self.task.check_lease()
-        return super().send(method, path, body, headers)
+        return self._with_either_password(partial(super().send, method, path, body, headers))
+
+    def read(self, path: str) -> Reply:
+        return self._with_either_password(partial(super().read, path))
+
+    def _with_either_password(self, request: Callable[[], Reply]) -> Reply:
+        def attempt() -> Reply:
+            if (password := bmc_password.current(self.task.node, "redfish")) != self.login.password:
+                self.login = replace(self.login, password=password)
+            return request()
+
+        return bmc_password.with_either(self.task.node, "redfish", attempt)
 
     @cached_property
     def vendor(self) -> Vendor:
@@ -126,6 +140,7 @@ class Redfish(Interface):
         "redfish_system_id": "Path of the system, such as /redfish/v1/Systems/1. Required if the BMC has several.",
         "redfish_username": "User on the BMC. Optional.",
         "redfish_password": "That user's password. Optional.",
+        "redfish_pending_password": "Set by management.rotate_password while it works. Optional.",
         "redfish_verify_ca": "True, which is the default; false; or the path of a CA file. Optional.",
         "redfish_auth_type": "auto, session or basic. Optional.",
         "redfish_tls_minimum_version": "The oldest TLS version to accept: 1.1, 1.2 or 1.3. Optional.",

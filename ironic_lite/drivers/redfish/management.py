@@ -6,6 +6,7 @@ from ironic_lite import errors
 from ironic_lite.drivers import power
 from ironic_lite.drivers.interfaces import Identity, ManagementInterface
 from ironic_lite.drivers.redfish import actions, boot_override, identity, media, sensors
+from ironic_lite.drivers.redfish.accounts import RedfishPasswordRotation
 from ironic_lite.drivers.redfish.bmc import BMC, Redfish
 from ironic_lite.drivers.redfish.boot_override import BootOverride
 from ironic_lite.drivers.redfish.documents import Document, flag, identifier, link, strings, text
@@ -38,7 +39,7 @@ def _indicator_states(resource: Document) -> list[str]:
     return [state for state, value in _LED_VALUES.items() if not allowed or value in allowed]
 
 
-class RedfishManagement(Redfish, ManagementInterface):
+class RedfishManagement(Redfish, RedfishPasswordRotation, ManagementInterface):
     def get_supported_boot_devices(self, task: Task) -> Sequence[str]:
         """Those that the BMC allows; while it cannot be asked, all that Redfish has."""
         try:

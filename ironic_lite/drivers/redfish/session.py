@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ironic_lite import errors, metrics
 from ironic_lite.conf import CONF
@@ -149,6 +149,16 @@ class Session:
             raise faults.Malformed(f"The BMC at {self.login.origin} gave no session token.")
         self._had_session = True
         return _Credentials({"X-Auth-Token": token}, reply.location or link(reply.document))
+
+    def try_password(self, password: str) -> None:
+        """Log in as the same user with `password`, and out again. Raises BMCLoginRefused if it is wrong."""
+        trial = Session(replace(self.login, password=password))
+        trial._had_session = self._had_session
+        try:
+            # The root may need no login, and every BMC that has accounts has this.
+            trial.request("GET", f"{ROOT}AccountService", None, {}, CONF.redfish.read_timeout)
+        finally:
+            trial.close()
 
     def close(self, only: _Credentials | None = None) -> None:
         """Log out; with `only`, unless another thread has replaced those credentials already."""

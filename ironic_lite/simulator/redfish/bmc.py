@@ -14,6 +14,7 @@ from oslo_utils import netutils
 
 from ironic_lite import errors
 from ironic_lite.simulator import http
+from ironic_lite.simulator.redfish.accounts import Accounts
 from ironic_lite.simulator.redfish.firmware import Firmware
 from ironic_lite.simulator.redfish.manager import Manager
 from ironic_lite.simulator.redfish.media import Media
@@ -53,6 +54,7 @@ class RedfishBMC:
         # Method, path and If-Match of each request that would change something.
         self.changes: list[tuple[str, str, str | None]] = []
         self.mishaps = Mishaps(server)
+        self.accounts = Accounts(server)
         self.system = System(server)
         self.media = Media(server)
         self.firmware = Firmware(server, self.restart)
@@ -126,7 +128,8 @@ class RedfishBMC:
         body = _content(headers, content)
         has_sessions = not self.server.options.has(Quirk.NO_SESSIONS)
         if (method, path) == ("GET", ROOT):
-            root = {name: ref(f"{ROOT}/{name}") for name in ("Systems", "Chassis", "Registries", "UpdateService")}
+            services = ("Systems", "Chassis", "Registries", "UpdateService", "AccountService")
+            root = {name: ref(f"{ROOT}/{name}") for name in services}
             root |= {} if self.server.options.has(Quirk.NO_TASK_LIST) else {"Tasks": ref(f"{ROOT}/TaskService")}
             links = {"Sessions": ref(_SESSIONS)} if has_sessions else {}
             return Reply(200, {"Id": "RootService", "RedfishVersion": "1.15.0", "Links": links, **root})
@@ -140,7 +143,7 @@ class RedfishBMC:
         if method == "GET" and path in documents:
             document = {"@odata.id": path, "Id": path.rpartition("/")[2], "Name": path.rpartition("/")[2]}
             return Reply(200, document | documents[path], {"ETag": self._etags(documents[path])[0]})
-        parts = (self.system, self.media, self.manager, self.firmware, self.storage)
+        parts = (self.system, self.media, self.manager, self.firmware, self.storage, self.accounts)
         handler = {key: each for part in parts for key, each in part.handlers().items()}.get((method, path))
         if handler is None:
             raise Fault(405 if path in documents else 404, "ResourceMissingAtURI", f"Nothing takes {method} here.")
@@ -152,7 +155,10 @@ class RedfishBMC:
     def documents(self) -> dict[str, Document]:
         versions = self.firmware.versions
         found = self.system.documents(versions) | self.manager.documents(versions["bmc"])
-        found |= self.media.documents() | self.firmware.documents() | self.storage.documents()
+        found |= (
+            self.media.documents() | self.firmware.documents() | self.storage.documents()
+        found |= self.accounts.documents()
+        )
         found[SYSTEM if self.server.options.has(Quirk.MEDIA_UNDER_SYSTEM) else MANAGER]["VirtualMedia"] = ref(
             self.media.path
         )
