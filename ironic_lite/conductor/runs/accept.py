@@ -4,6 +4,7 @@ Drivers validate it first, outside any transaction. Then one transaction asks th
 the run with its transition. Only after that is the request acknowledged.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +45,8 @@ class VerbRequest:
     rescue_password: str | None = None
     # The deploy templates that policy was asked about, if it applies.
     allowed_templates: list[str] | None = None
+    # Called inside the transaction that accepts the request, before the node moves. If it raises, nothing is stored.
+    on_accept: Callable[[], None] = lambda: None
 
 
 def verb(task: Task, request: VerbRequest) -> None:
@@ -51,7 +54,12 @@ def verb(task: Task, request: VerbRequest) -> None:
     task.precheck(guard.requests.Verb(event))
     entered, earlier = states.follow(node.provision_state, event), task.provisioning_run
     if event == "unhold" or entered not in _FLOW_AND_TARGET:
-        task.take_lease(guard.requests.Verb(event), lambda: _steer(task, event))
+
+        def steer() -> None:
+            request.on_accept()
+            _steer(task, event)
+
+        task.take_lease(guard.requests.Verb(event), steer)
         return
     flow, target = _FLOW_AND_TARGET[entered]
     if earlier and node.is_held and earlier.flow == flow.name:
@@ -61,6 +69,7 @@ def verb(task: Task, request: VerbRequest) -> None:
     run.state.steps = _validate(task, flow, request)
 
     def store() -> None:
+        request.on_accept()
         if earlier:
             _supersede(earlier, f"The request to {flow.name} took its place.")
         cursor.hide_steps(node)
@@ -68,6 +77,31 @@ def verb(task: Task, request: VerbRequest) -> None:
         task.transition(event, target=states.MANAGEABLE if event == "clean" else target)
 
     task.take_lease(guard.requests.Verb(event, run.state.steps), store)
+
+
+def clean_and_return(task: Task, request: VerbRequest, target: str) -> None:
+    """Run the request's steps on a node that is manageable or can be made so, and leave it in the state `target`.
+
+    One transaction makes both transitions, so a refusal leaves the node as it was. No automated cleaning follows.
+    """
+    node, flow = task.node, provisioning.CLEAN
+    first = guard.requests.Verb("clean" if node.provision_state == states.MANAGEABLE else "manage")
+    task.precheck(first)
+    if task.runs:
+        raise errors.Conflict(f"Node {node.label} is busy with other work. Try again when that is done.")
+    run = task.begin_run(flow.name, StepList(requested=request.steps))
+    run.state.steps = _validate(task, flow, request)
+
+    def store() -> None:
+        request.on_accept()
+        if first.event == "manage":
+            task.transition("manage")
+        guard.require(guard.Situation.with_family(node, []), guard.requests.Verb("clean", run.state.steps))
+        cursor.hide_steps(node)
+        _store_details(task, flow, request)
+        task.transition("clean", target=target)
+
+    task.take_lease(first, store)
 
 
 def _run_request(task: Task, flow: Flow, request: VerbRequest) -> RunRequest | None:
@@ -107,6 +141,7 @@ def _replace_held_steps(task: Task, flow: Flow, run: Run, request: VerbRequest) 
     steps = _validate(task, flow, request)
 
     def store() -> None:
+        request.on_accept()
         cursor.end_step(task.node, run)
         wanted.kept = [step for step in run.remaining_steps if step.automatic]
         cursor.set_remaining_steps(task.node, run, steps)
