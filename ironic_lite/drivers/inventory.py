@@ -1,94 +1,127 @@
 """What an inspection does with the inventory that it found, whichever way it was found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
-from ironic_lite import errors, identifiers, notifications
+from ironic_lite import errors, notifications
+from ironic_lite.conf import CONF
 from ironic_lite.db import attachments
+from ironic_lite.db.tables.nodes import ports as ports_table
 from ironic_lite.drivers import inspection_rules, root_device
+from ironic_lite.drivers.inspection import hooks, network_hooks, server_hooks
+from ironic_lite.drivers.inspection import ports as port_plans
+from ironic_lite.drivers.inspection.findings import Findings
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node, Port, Record
+from ironic_lite.objects.nodes import parse_capabilities
 
-_MIB = 2**20
 _MOST_EVALUATIONS = 5
+_MOST_WARNINGS = 20
+# Keys of task.progress.
+_PORTS_FROM_BMC, _HOOKS_APPLIED, _RULES_APPLIED = "ports from the BMC", "hooks applied", "inventory applied"
 
 
-def apply(task: Task, inventory: dict[str, Any], *, sees_root_disk: bool = True) -> None:
-    """Fill in the node's properties, add its missing ports and run the rules. The inventory has the agent's format.
-
-    Rules read and change the plugin data of the stored inventory, so store that first.
-    """
+def apply(task: Task, findings: Findings, hook_names: set[str]) -> None:
+    """Store the inventory, which has the agent's format. Run the hooks and then the rules, and store their results."""
     if is_applied(task):
         return
-    describe(task.node, inventory, sees_root_disk=sees_root_disk)
-    _add_ports(task, inventory)
+    if not task.progress.get(_HOOKS_APPLIED):
+        _apply_hooks(task, findings, hook_names)
     for _ in range(_MOST_EVALUATIONS):
-        if _apply_rules(task, inventory):
+        if _apply_rules(task):
             return
     raise errors.Conflict("The node or its ports were edited each time that the inspection rules ran.")
 
 
 def is_applied(task: Task) -> bool:
     """After a crash the inspection is called again, and a rule that extends a list must not be."""
-    return bool(task.progress.get("inventory applied"))
+    return bool(task.progress.get(_RULES_APPLIED))
 
 
-def describe(node: Node, inventory: dict[str, Any], *, sees_root_disk: bool = True) -> None:
-    cpu, memory, disks = (
-        inventory.get("cpu") or {},
-        inventory.get("memory") or {},
-        inventory.get("disks") or [],
-    )
-    hints = root_device.hints_of(node)
-    disk = root_device.choose(disks, hints)
-    if sees_root_disk and hints and disk is None:
-        raise errors.StepFailed(f"None of the {len(disks)} disks fits the root device hints {hints}.")
-    found = {
-        "cpus": cpu.get("count"),
-        "cpu_arch": cpu.get("architecture"),
-        "memory_mb": memory.get("physical_mb") or (memory.get("total") or 0) // _MIB,
-        "vendor": (inventory.get("system_vendor") or {}).get("manufacturer"),
-    }
-    node.properties.update({name: value for name, value in found.items() if value})
-    if sees_root_disk:
-        node.properties["local_gb"] = _local_gb(disk) if disk else 0
-    else:
-        node.properties.setdefault("local_gb", 0)
-    boot = inventory.get("boot") or {}
-    if boot.get("current_boot_mode") in ("uefi", "bios"):
-        node.boot_mode = boot["current_boot_mode"]
+def _apply_hooks(task: Task, findings: Findings, hook_names: set[str]) -> None:
+    node = task.node
+    report = {"inventory": findings.inventory, "plugin_data": findings.plugin_data}
+    if "raid-device" in hook_names:
+        findings.previous_inventory = (attachments.get(node.uuid, "inventory") or {}).get("inventory")
+    try:
+        hooks.run(findings, hook_names)
+    except errors.Error:
+        # The operator needs the inventory to see what is wrong.
+        task.transaction(lambda: attachments.put(node.uuid, "inventory", report))
+        raise
+
+    def store() -> None:
+        attachments.put(node.uuid, "inventory", report)
+        _describe(node, findings)
+        existing = Port.find(node_uuid=node.uuid, lock=True)
+        plan = port_plans.plan(findings, existing, task.progress.get(_PORTS_FROM_BMC, ()))
+        _store_reported(task, "delete", [(port, {}) for port in plan.delete])
+        _store_reported(task, "update", list(plan.update))
+        _create_ports(task, plan.create)
+        if plan.delete:
+            addresses = ", ".join(port.address for port in plan.delete)
+            node.note("inspect", f"These ports were deleted, as [inspector] keep_ports asks: {addresses}.")
+        for warning in [*findings.warnings, *plan.warnings][:_MOST_WARNINGS]:
+            node.note("inspect", warning, "WARNING")
+        task.progress[_HOOKS_APPLIED] = True
+
+    _store_with_ports(task, store)
 
 
-def _local_gb(disk: dict[str, Any]) -> int:
-    # A gigabyte is held back for the partition table and the config drive.
-    return max(int(disk["size"]) // root_device.GIB - 1, 0)
+def _describe(node: Node, findings: Findings) -> None:
+    node.properties.update(findings.properties)
+    node.boot_mode = findings.boot_mode or node.boot_mode
+    if findings.capabilities:
+        merged = parse_capabilities(node.properties.get("capabilities"), "properties") | findings.capabilities
+        # Nova reads only the text form, but that cannot hold a comma.
+        has_comma = any("," in value for value in merged.values())
+        node.properties["capabilities"] = merged if has_comma else ",".join(map(":".join, merged.items()))
 
 
-def _boot_mac(inventory: dict[str, Any]) -> str | None:
-    reported = (inventory.get("boot") or {}).get("pxe_interface")
-    # pxelinux puts the hardware type, 01, in front.
-    return identifiers.mac_or_none(reported) or identifiers.mac_or_none((reported or "").removeprefix("01-"))
+def add_ports_from_bmc(task: Task, addresses: Collection[str]) -> None:
+    """Before the ramdisk boots, so that any NIC may boot it and its agent is recognised."""
+
+    def store() -> None:
+        _create_ports(task, [Port.new(node_uuid=task.node.uuid, address=address) for address in sorted(addresses)])
+        task.progress[_PORTS_FROM_BMC] = sorted(addresses)
+
+    _store_with_ports(task, store)
+
+
+def _store_with_ports(task: Task, store: Callable[[], None]) -> None:
+    try:
+        task.transaction(store)
+    except errors.Conflict:
+        # Another node's inspection has just taken an address that many servers share. Now it is seen as taken.
+        task.transaction(store)
+
+
+def _create_ports(task: Task, new_ports: list[Port]) -> None:
+    taken = {port.address for port in Port.find(ports_table.c.address.in_([port.address for port in new_ports]))}
+    for address in sorted(taken)[:_MOST_WARNINGS]:
+        task.node.note("inspect", f"The address {address} is left out: another node has that port.", "WARNING")
+    _store_reported(task, "create", [(port, {}) for port in new_ports if port.address not in taken])
 
 
 def ports_in(inventory: dict[str, Any], node: Node) -> list[Port]:
     """A port for each NIC, not yet stored."""
-    found = {identifiers.mac_or_none(nic.get("mac_address")) for nic in inventory.get("interfaces") or []}
-    return [
-        Port.new(node_uuid=node.uuid, address=address, pxe_enabled=_boot_mac(inventory) in (address, None))
-        for address in sorted(filter(None, found - {"00:00:00:00:00:00"}))
-    ]
+    findings = Findings(node, inventory, {})
+    return port_plans.new_ports(findings, {nic.address for nic in findings.nics})
 
 
-def _add_ports(task: Task, inventory: dict[str, Any]) -> None:
-    known = {port.address: port for port in task.ports}
-    for new in ports_in(inventory, task.node):
-        address, port = new.address, known.get(new.address)
-        if port is None and Port.find(address=address):
-            task.node.note("inspect", f"The address {address} is left out: another node has that port.", "WARNING")
-        elif port is None:
-            _store_reported(task, "create", [(new, {})])
-        elif address == _boot_mac(inventory) and not port.pxe_enabled:
-            _store_reported(task, "update", [(port, {"pxe_enabled": True})])
+def describe_discovered(node: Node, free_ports: list[Port], report: dict[str, Any]) -> list[Port]:
+    """Run the hooks for a node that is not yet stored. Returns its ports, which have addresses of `free_ports`."""
+    findings = Findings(node, report["inventory"], report["plugin_data"])
+    hooks.run(findings, hooks.names_in(CONF.inspector.hooks))
+    _describe(node, findings)
+    free = {port.address for port in free_ports}
+    # Whatever the options say, it needs a port: without one, its next report would enrol it again.
+    selected = free & {nic.address for nic in network_hooks.selected_nics(findings)}
+    return port_plans.new_ports(findings, selected or free)
+
+
+def describe(node: Node, inventory: dict[str, Any]) -> None:
+    describe_discovered(node, [], {"inventory": inventory, "plugin_data": {}})
 
 
 def _store_reported(task: Task, action: str, changes: inspection_rules.Changes) -> None:
@@ -98,8 +131,10 @@ def _store_reported(task: Task, action: str, changes: inspection_rules.Changes) 
         for record, changed in changes:
             record.update(changed)
             start(record)
-            if record.is_new:
+            if action == "create":
                 record.create()
+            elif action == "delete":
+                record.delete()
             elif record is not task.node:
                 record.save()
 
@@ -112,9 +147,9 @@ def by_rules(node: Node, ports: list[Port], report: dict[str, Any]) -> tuple[lis
     properties = next((changed.get("properties") for record, changed in changes if record is node), None)
     if properties and properties.get("root_device") != node.properties.get("root_device"):
         hints = root_device.hints_of(Node.new(uuid=node.uuid, name=node.name, properties=properties))
-        disk = root_device.choose(report["inventory"].get("disks") or [], hints)
+        disk = root_device.choose(server_hooks.usable_disks(node, report["inventory"]), hints)
         if disk and properties.get("local_gb") == node.properties.get("local_gb"):
-            properties["local_gb"] = _local_gb(disk)
+            properties["local_gb"] = server_hooks.local_gb(disk)
     return matched, changes
 
 
@@ -123,14 +158,14 @@ def note_rules(node: Node, matched: list[str]) -> None:
         node.note("inspect", f"These inspection rules applied: {', '.join(matched)}.")
 
 
-def _apply_rules(task: Task, inventory: dict[str, Any]) -> bool:
+def _apply_rules(task: Task) -> bool:
     """All of them take effect, or none. False if what they were to change has been edited meanwhile.
 
     Rules are the user's code and may be slow, so they run before the transaction, which only stores their result.
     """
     node = task.node
     task.save()
-    report = attachments.get(node.uuid, "inventory") or {"inventory": inventory, "plugin_data": {}}
+    report = attachments.get(node.uuid, "inventory")
     matched, changes = by_rules(node, Port.find(node_uuid=node.uuid), report)
     seen = [{name: record.stored(name) for name in changed} for record, changed in changes]
 
@@ -144,7 +179,7 @@ def _apply_rules(task: Task, inventory: dict[str, Any]) -> bool:
         if matched:
             attachments.put(node.uuid, "inventory", report)
         note_rules(node, matched)
-        task.progress["inventory applied"] = True
+        task.progress[_RULES_APPLIED] = True
         return True
 
     return task.transaction(store)

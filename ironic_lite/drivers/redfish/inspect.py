@@ -3,8 +3,11 @@
 from typing import Any
 
 from ironic_lite import identifiers
-from ironic_lite.db import attachments
+from ironic_lite.conf import CONF
 from ironic_lite.drivers import inventory, root_device
+from ironic_lite.drivers.inspection import hooks
+from ironic_lite.drivers.inspection.findings import Findings
+from ironic_lite.drivers.inspection.server_hooks import usable_disks
 from ironic_lite.drivers.interfaces import Identity, InspectInterface
 from ironic_lite.drivers.redfish import boot_override, identity
 from ironic_lite.drivers.redfish.bmc import BMC, Redfish
@@ -135,6 +138,9 @@ class Survey:
 
 
 class RedfishInspect(Redfish, InspectInterface):
+    def __init__(self) -> None:
+        hooks.warn_of_faults("[redfish] inspection_hooks", hooks.names_in(CONF.redfish.inspection_hooks))
+
     def read_identity(self, bmc: BMC) -> Identity:
         return identity.read(bmc)
 
@@ -163,17 +169,10 @@ class RedfishInspect(Redfish, InspectInterface):
             },
             "hostname": text(system, "HostName"),
         }
-
-        def store() -> None:
-            attachments.put(node.uuid, "inventory", {"inventory": found, "plugin_data": {"unread": survey.gaps}})
-            for gap in survey.gaps[:10]:
-                node.note("inspect", f"The inventory has a gap. {gap}", "WARNING")
-
-        task.transaction(store)
+        findings = Findings(node, found, {"unread": survey.gaps}, sees_every_nic=not survey.gaps)
+        findings.warnings += [f"The inventory has a gap. {gap}" for gap in survey.gaps[:10]]
         # A BMC may not see the root disk, and knows no device names: that disproves neither hints nor local_gb.
-        sees_root_disk = bool(root_device.choose(found["disks"], root_device.hints_of(node)))
-        if not sees_root_disk:
-            node.note(
-                "inspect", "The BMC shows no disk that could be the root disk, so its size is unknown.", "WARNING"
-            )
-        inventory.apply(task, found, sees_root_disk=sees_root_disk)
+        findings.sees_root_disk = bool(root_device.choose(usable_disks(node, found), root_device.hints_of(node)))
+        if not findings.sees_root_disk:
+            findings.warnings.append("The BMC shows no disk that could be the root disk, so its size is unknown.")
+        inventory.apply(task, findings, hooks.names_in(CONF.redfish.inspection_hooks))
