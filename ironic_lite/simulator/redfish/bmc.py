@@ -155,10 +155,8 @@ class RedfishBMC:
     def documents(self) -> dict[str, Document]:
         versions = self.firmware.versions
         found = self.system.documents(versions) | self.manager.documents(versions["bmc"])
-        found |= (
-            self.media.documents() | self.firmware.documents() | self.storage.documents()
+        found |= self.media.documents() | self.firmware.documents() | self.storage.documents()
         found |= self.accounts.documents()
-        )
         found[SYSTEM if self.server.options.has(Quirk.MEDIA_UNDER_SYSTEM) else MANAGER]["VirtualMedia"] = ref(
             self.media.path
         )
