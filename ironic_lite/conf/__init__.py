@@ -7,6 +7,7 @@ from oslo_utils import netutils
 
 from ironic_lite.conf import (
     api,
+    boot,
     conductor,
     console,
     drivers,
@@ -26,6 +27,7 @@ from ironic_lite.conf import (
 CONF = cfg.CONF
 
 OPTION_MODULES = (
+    boot,
     encryption,
     api,
     conductor,
