@@ -94,6 +94,14 @@ class ManagementInterface(Interface, abc.ABC):
         """By sensor type, then by sensor name, what the BMC reports."""
         self.unsupported(task, "read sensors")
 
+    def get_sensor_report(self, task: Task) -> dict[str, dict[str, Any]]:
+        """The readings for a sensor data notification, whose readers expect upstream's keys for IPMI and Redfish."""
+        return self.get_sensors_data(task)
+
+    def get_mac_addresses(self, task: Task) -> Sequence[str]:
+        """Of the server's NICs, in lower case and with colons."""
+        self.unsupported(task, "list the server's NICs")
+
     def get_supported_indicators(self, task: Task) -> dict[str, dict[str, Any]]:
         """By "indicator@component": {"readonly": ..., "states": [...]}."""
         self.unsupported(task, "list indicators")

@@ -17,7 +17,6 @@ from ironic_lite.conductor.runs.flows import FLOWS
 from ironic_lite.conductor.task import Task
 from ironic_lite.drivers import power
 from ironic_lite.drivers.agent import configdrive as configdrives
-from ironic_lite.drivers.agent.inspect import AgentInspect
 from ironic_lite.drivers.agent.rescue import AgentRescue
 from ironic_lite.objects.runs import FlowName, Phase, PowerRequest, RescueRequest, Result, Run, RunRequest, StepList
 from ironic_lite.objects.steps import PlannedStep, RequestedStep
@@ -175,7 +174,7 @@ def _validate(task: Task, flow: Flow, request: VerbRequest) -> list[PlannedStep]
         return []
     for kind in ("power", "management", "network", *{"inspect", "rescue", "deploy"} & {flow.name}):
         getattr(driver, kind).validate(task)
-    if isinstance(getattr(driver, flow.name, None), AgentInspect | AgentRescue):
+    if isinstance(getattr(driver, flow.name, None), AgentRescue):
         driver.network.validate_ramdisk(task, flow.name)
     if flow.name == FlowName.DEPLOY:
         driver.storage.validate(task)

@@ -38,10 +38,14 @@ def _verify(task: Task) -> None:
     refresh.read_at_verification(task)
 
 
-def _stop_unless_fast_track(task: Task) -> None:
+def _keeps_agent(task: Task) -> bool:
     # Where each kind of work has a network of its own, the agent would be left on the wrong one.
     one_network = isinstance(task.driver.network, NoopNetwork)
-    if not (CONF.deploy.fast_track and one_network and task.node.ramdisk.booted_by):
+    return bool(CONF.deploy.fast_track and one_network and task.node.ramdisk.booted_by)
+
+
+def _stop_unless_fast_track(task: Task) -> None:
+    if not _keeps_agent(task):
         ramdisk.stop(task)
 
 
@@ -51,6 +55,13 @@ def _inspect(task: Task) -> Outcome:
         power.forget_boot(task)
         task.progress["begun"] = True
     return task.driver.inspect.inspect_hardware(task)
+
+
+def _end_inspection(task: Task) -> None:
+    if CONF.inspector.power_off:
+        _stop_unless_fast_track(task)
+    elif not _keeps_agent(task):
+        ramdisk.withdraw(task)
 
 
 def _conclude_inspection(task: Task) -> None:
@@ -165,7 +176,7 @@ INSPECT = Flow(
     noun="Inspection",
     needs=(*_BOOTING, "inspect"),
     set_up=_inspect,
-    tear_down=_stop_unless_fast_track,
+    tear_down=_end_inspection,
     handle_error=handle_agent_error,
     recover=_with_logs(ramdisk.stop),
     timeout_option="inspect_wait_timeout",
