@@ -33,6 +33,8 @@ def test_upstream_reads_the_same_from_each_kind_of_tlv():
         *([[127, f"00120f0101{modes:04x}0000"]] for modes in (0x6000, *(1 << bit for bit in range(13)))),
         *([[127, f"0080c207{flags:02x}00000001"], [127, f"0080c202{flags:02x}0001"]] for flags in range(8)),
     ]
+    # Upstream drops an extension that comes first in its packet.
+    packets = [[[5, "41"], *packet] for packet in packets]
     command = [upstream.BIN / "python", "-c", UPSTREAM_PARSER]
     theirs = subprocess.run(command, input=json.dumps(packets), capture_output=True, text=True, check=True)
     assert list(map(lldp.parse, packets)) == json.loads(theirs.stdout)
