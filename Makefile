@@ -55,6 +55,15 @@ $(BIN)/python:
 	$(BIN)/uv pip install --quiet --python .venv-$* --requirement $<
 	touch $@
 
+# Bifrost's wheel has no playbooks, so they come from its source archive.
+.venv-bifrost/ready: tests/requirements/bifrost.txt | .venv/ready-to-test
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-bifrost
+	$(BIN)/uv pip install --quiet --python .venv-bifrost --requirement $<
+	$(BIN)/pip download --quiet --no-deps --no-binary bifrost --dest .venv-bifrost "$$(grep ^bifrost $<)"
+	mkdir .venv-bifrost/source
+	tar --extract --strip-components 1 --directory .venv-bifrost/source --file .venv-bifrost/bifrost-*.tar.gz
+	touch $@
+
 .venv-previous/ready: | .venv/ready-to-test
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-previous
 	git archive --prefix=source/ $(PREVIOUS_RELEASE) | tar --extract --directory .venv-previous

@@ -30,12 +30,13 @@ _RETRY_ADVICE = "Run the same command again to finish."
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="ironic-lite import", description="Enrol a fleet. It is safe to repeat.")
     what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("file", nargs="?", metavar="FILE", help="CSV, YAML or JSON; - for standard input")
+    what.add_argument("file", nargs="?", metavar="FILE", help="CSV, .xlsx, YAML or JSON; - for standard input")
     what.add_argument("--from-ironic", metavar="URL", help="copy from this Ironic, which is only read")
     connection.add_arguments(parser)
     parser.add_argument("--dry-run", action="store_true", help="check and report, but write nothing")
     files = parser.add_argument_group("for a file")
     files.add_argument("--format", choices=formats.NAMES, help="default: told by the content")
+    files.add_argument("--sheet", metavar="NAME", help="of an .xlsx file in which several sheets list servers")
     files.add_argument("--driver", default="ipmi", help="for a new node whose BMC address implies none; default: ipmi")
     files.add_argument("--update-passwords", action="store_true", help="write passwords that a node already has, too")
     files.add_argument("--password-spaces", choices=("keep", "strip"), help="what to do with spaces around a password")
@@ -85,7 +86,7 @@ def _import_file(options: argparse.Namespace, report: Report) -> None:
     except OSError as error:
         raise errors.Invalid(f"{options.file} cannot be read: {error.strerror}.") from None
     fleet = Fleet(report, options.password_spaces)
-    formats.read(data, fleet, options.format)
+    formats.read(data, fleet, options.format, options.sheet)
     if not (fleet.nodes or fleet.chassis):
         return
     target = Target(connection.connect(options))

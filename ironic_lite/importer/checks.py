@@ -1,6 +1,8 @@
 """Checks an entry's values as the service would, and puts them in the form that the service stores."""
 
+import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import jsonschema
@@ -15,6 +17,24 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "
 _TYPES = {"object": "a mapping", "array": "a list", "string": "text"}
 # A file gives these by nesting a port inside its node or its port group.
 _SET_BY_NESTING = ("node_uuid", "portgroup_uuid")
+# The API's limits on a request, less the room that a patch takes around a value.
+_DEEPEST = 23
+_LARGEST_BYTES = 1_000_000
+
+
+def _ascii_pattern(validator: Any, pattern: str, value: Any, _schema: Any) -> Iterator[jsonschema.ValidationError]:
+    """In JSON Schema, and in the service, a word character is an ASCII one. In Python it may be of any script."""
+    if validator.is_type(value, "string") and not re.search(pattern, value, re.ASCII):
+        yield jsonschema.ValidationError("It does not match.")
+
+
+_Validator = jsonschema.validators.extend(jsonschema.Draft202012Validator, {"pattern": _ascii_pattern})
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def mac(text: str) -> str | None:
@@ -29,7 +49,7 @@ class Checks:
     def __init__(self, kind: str, target: Target, fleet: Fleet) -> None:
         self.kind, self.fleet = kind, fleet
         self.schemas = target.schemas(kind) | ({"traits": _TRAITS} if kind == "nodes" else {})
-        self.validators = {name: jsonschema.Draft202012Validator(schema) for name, schema in self.schemas.items()}
+        self.validators = {name: _Validator(schema) for name, schema in self.schemas.items()}
 
     def apply(self, entry: Entry) -> None:
         """A field that is unknown or wrong is reported and taken out."""
@@ -46,6 +66,14 @@ class Checks:
                 self._check_rules(name, item)
             if len(self.fleet.report.problems) > before:
                 del entry.fields[name]
+        self._check_whole(entry)
+
+    def _check_whole(self, entry: Entry) -> None:
+        problem = self.fleet.report.problem
+        if len(json.dumps(entry.body())) > _LARGEST_BYTES:
+            problem(entry.place, f"This entry is larger than the {_LARGEST_BYTES:,} bytes that the API takes.")
+        if entry.get("retired_reason") and not entry.get("retired"):
+            problem(entry.place_of("retired_reason"), "retired_reason needs retired to be true.")
 
     def _normalised(self, name: str, item: Item) -> Item:
         types = self.schemas[name].get("type", ())
@@ -76,7 +104,12 @@ class Checks:
     def _check_rules(self, name: str, item: Item) -> None:
         """What the service checks beyond its schemas."""
         schema, problem = self.schemas[name], self.fleet.report.problem
-        if name == "address" or schema.get("format") == "uuid":
+        value = item.plain(name)
+        if isinstance(value, str) and "\0" in value:
+            problem(item.place, f"{name} must not contain NUL.")
+        elif _depth(value) > _DEEPEST:
+            problem(item.place, f"{name} is nested more than {_DEEPEST} levels deep.")
+        elif name == "address" or schema.get("format") == "uuid":
             item.value = mac(item.value) if name == "address" else identifiers.uuid_or_none(item.value)
             if not item.value:
                 problem(item.place, f"This is not {schema['description']}.")

@@ -9,14 +9,25 @@ from ironic_lite.importer.report import Place, Unreadable
 
 MAX_FILE_BYTES = 16 * 2**20
 _READERS = {"ironic": native.read, "bifrost": bifrost.read, "instackenv": instackenv.read, "metal3": metal3.read}
-NAMES = ("csv", *_READERS)
-_NOT_UTF8 = 'The file is not UTF-8 text. Save it as UTF-8; in a spreadsheet, as "CSV UTF-8".'
+NAMES = ("csv", "xlsx", *_READERS)
+_ZIP_SIGNATURE = b"PK\x03\x04"
+_NOT_UTF8 = 'The file is not UTF-8 text. Save it as UTF-8; in a spreadsheet, as "CSV UTF-8" or .xlsx.'
 
 
-def read(data: bytes, fleet: Fleet, name: str | None = None) -> None:
+def read(data: bytes, fleet: Fleet, name: str | None = None, sheet: str | None = None) -> None:
     """Whatever is wrong goes to the fleet's report."""
     try:
-        _read(_decode(data), fleet, name)
+        if len(data) > MAX_FILE_BYTES:
+            raise Unreadable(Place(1, 1), f"The file is larger than {MAX_FILE_BYTES // 2**20} MiB. Split it.")
+        if name == "xlsx" or (not name and data.startswith(_ZIP_SIGNATURE)):
+            # The library is slow to import.
+            from ironic_lite.importer import workbook
+
+            workbook.read(data, fleet, sheet)
+        elif sheet:
+            raise Unreadable(Place(1, 1), "--sheet is only for an .xlsx file.")
+        else:
+            _read(_decode(data), fleet, name)
         if not (fleet.nodes or fleet.chassis or fleet.report.problems):
             raise Unreadable(Place(1, 1), "The file describes no nodes.")
     except Unreadable as error:
@@ -24,8 +35,6 @@ def read(data: bytes, fleet: Fleet, name: str | None = None) -> None:
 
 
 def _decode(data: bytes) -> str:
-    if len(data) > MAX_FILE_BYTES:
-        raise Unreadable(Place(1, 1), f"The file is larger than {MAX_FILE_BYTES // 2**20} MiB. Split it.")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Place(NamedTuple):
-    """A position in a file. In a CSV file, `column` counts cells."""
+    """A position in a file. In a table, `column` counts cells."""
 
     line: int
     column: int

@@ -1,17 +1,19 @@
-"""CSV as spreadsheets save it, with our column names or those of EKS Anywhere."""
+"""Tables, with our column names or those of EKS Anywhere, and CSV as spreadsheets save it."""
 
 import csv
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ironic_lite.importer.document import Item, is_secret
 from ironic_lite.importer.fleet import NUMERIC_PROPERTIES, Entry, Fleet
 from ironic_lite.importer.report import Place, Unreadable
 
-_LAST_HEADER_LINE = 30
+LAST_HEADER_LINE = 30
+FEWEST_TITLES = 2
+NO_HEADER = "No header was found, such as: name,mac,bmc_address,bmc_username,bmc_password"
 # Each field, and the column titles that mean it, in lower case and without separators.
 _COLUMNS = {
     "name": "name hostname nodename node host servername",
@@ -38,7 +40,7 @@ _COLUMNS = {
 _PATHS = {name: path for path, names in _COLUMNS.items() for name in names.split()}
 
 
-def _field_for_title(title: str) -> str | None:
+def field_for_title(title: str) -> str | None:
     if re.fullmatch(r"(driver_info|properties|instance_info|extra)(\.\w+)+", title := title.strip(), re.IGNORECASE):
         return title.lower()
     words = re.findall("[a-z0-9]+", title.lower())
@@ -50,15 +52,18 @@ def _field_for_title(title: str) -> str | None:
     return "_".join(words) if words[1:] == ["interface"] else None
 
 
+def count_known_titles(cells: Iterable[str]) -> int:
+    return len({field_for_title(cell) for cell in cells if ":" not in cell} - {None})
+
+
 def find_header(text: str) -> tuple[int, str] | None:
     """The header's line and delimiter. It is the line near the top with the most known titles, and at least two."""
-    best, found = 1, None
-    for number, line in enumerate(itertools.islice(io.StringIO(text, newline=""), _LAST_HEADER_LINE), 1):
+    best, found = FEWEST_TITLES - 1, None
+    for number, line in enumerate(itertools.islice(io.StringIO(text, newline=""), LAST_HEADER_LINE), 1):
         for delimiter in "" if line.lstrip().startswith("# ") else ",;\t|":
             with suppress(csv.Error):
                 cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-                known = len({_field_for_title(cell) for cell in cells if ":" not in cell} - {None})
-                if known > best:
+                if (known := count_known_titles(cells)) > best:
                     best, found = known, (number, delimiter)
     return found
 
@@ -84,10 +89,14 @@ def _rows(text: str, first: int, delimiter: str) -> Iterator[tuple[int, list[str
 
 def read(text: str, fleet: Fleet) -> None:
     if not (header := find_header(text)):
-        raise Unreadable(Place(1, 1), "No header was found, such as: name,mac,bmc_address,bmc_username,bmc_password")
-    rows = _rows(text, *header)
+        raise Unreadable(Place(1, 1), NO_HEADER)
+    read_rows(_rows(text, *header), fleet)
+
+
+def read_rows(rows: Iterator[tuple[int, list[str]]], fleet: Fleet) -> None:
+    """Each row comes with its line. The first is the header."""
     line, titles = next(rows)
-    paths = list(map(_field_for_title, titles))
+    paths = list(map(field_for_title, titles))
     for index, path in enumerate(paths):
         if path not in (None, "mac") and paths.index(path) < index:
             fleet.report.problem(
@@ -102,7 +111,7 @@ def read(text: str, fleet: Fleet) -> None:
         elif filled[-1] >= len(titles):
             fleet.report.problem(
                 Place(line, filled[-1] + 1),
-                f'The row is longer than the header. Quote a value with "{header[1]}" in it.',
+                "The row is longer than the header. Quote a value that has the separator in it.",
             )
         elif len(filled) == 1:
             fleet.report.problem(

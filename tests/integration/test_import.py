@@ -1,16 +1,20 @@
 """Files, through the real command's entry point and a real service."""
 
+import json
 import os
 import pty
+import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import xlsxwriter
 
 from ironic_lite import errors
 from ironic_lite.cli import importing
 from ironic_lite.client.connection import Connection
+from ironic_lite.importer.remote import Target
 from tests.service import BIN, NodeClient
 
 FLEETS = Path(__file__).parents[1] / "fleets"
@@ -217,3 +221,58 @@ def test_the_command_reads_standard_input_and_shows_progress_on_a_terminal(servi
     os.close(ours)
     assert (done.returncode, done.stdout) == (0, b"nodes: 1 created\n"), shown
     assert b"1/1" in shown
+
+
+def test_every_row_whose_name_the_api_would_refuse_is_named_before_any_write(run, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "fleet.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, name in enumerate(["name", "xlsx-1", "服务器-2", "xlsx-3", "größe-4"]):
+            sheet.write_row(number, 0, [name, "fake-hardware" if number else "driver"])
+    output = run(tmp_path / "fleet.xlsx", fails=True)
+    assert re.findall(r"line (\d), column 1", output) == ["3", "5"]
+    assert run.writes == []
+
+
+@pytest.mark.parametrize("kind", ["nodes", "ports"])
+def test_whatever_passes_the_check_is_taken_by_the_api(run, file, api, kind):
+    deep = {}
+    for _ in range(25):
+        deep = {"a": deep}
+    awkward = [
+        "服务器",
+        "٣",
+        "a\0b",
+        "a b",
+        "",
+        "x" * 5000,
+        7,
+        ["a"],
+        deep,
+        {"a": "x" * 2**20},
+        {"links": [{}]},
+    ]
+    fields = Target(Connection(api.url)).schemas(kind).keys() - {"driver", "address", "node_uuid", "portgroup_uuid"}
+    cases = [
+        {field: value} for field in sorted(fields) for value in awkward if field == "extra" or value != awkward[-2]
+    ]
+
+    def document(numbers):
+        def node(number):
+            port = {"address": f"52:54:01:{len(kind) + ord(kind[0]):02x}:{number // 256:02x}:{number % 256:02x}"}
+            node = {"driver": "fake-hardware", "ports": [port]}
+            (node if kind == "nodes" else port).update(cases[number])
+            return json.dumps(node)
+
+        return file('{"nodes": [\n' + ",\n".join(map(node, numbers)) + "\n]}")
+
+    refused = {
+        int(line) - 2 for line in re.findall(r"line (\d+), column \d+: ", run(document(range(len(cases))), fails=True))
+    }
+    assert run.writes == []
+    passed = sorted(set(range(len(cases))) - refused)
+    assert passed
+    run(document(passed))
+    for _, path, body in reversed(run.writes):
+        if path == "/nodes":
+            api.patch(f"/nodes/{body['uuid']}", maintenance=True)
+            api.delete(f"/nodes/{body['uuid']}")

@@ -55,9 +55,7 @@ class _Rotation:
         self._bmc, self._task = bmc, task
         account = sharing.account_of(task.node.driver_info, bmc.protocol)
         if not (account and account.username):
-            raise errors.StepFailed(
-                f"driver_info/{bmc.protocol}_username must name the account to change."
-            )
+            raise errors.StepFailed(f"driver_info/{bmc.protocol}_username must name the account to change.")
         if task.run is None:
             raise errors.StepFailed("Ask for this step on the child node itself.")
         self._account, self._run_uuid = account, task.run.uuid
