@@ -29,8 +29,8 @@ _LESSEE_ADMIN = _project_in("node.lessee", "admin", "manager")
 _DEFAULTS = {
     "": "node:ipa_heartbeat driver:ipa_lookup driver:ipa_continue_inspection",
     "role:reader or role:service": """node:list port:list portgroup:list volume:list allocation:list runbook:list
-        openapi:get""",
-    _READER: """node:list_all port:list_all portgroup:list_all volume:list_all
+        baseline:list openapi:get""",
+    _READER: """node:list_all port:list_all portgroup:list_all volume:list_all baseline:list_all
         allocation:list_all runbook:list_all shards:get conductor:get deploy_template:get inspection_rule:get
         inspection_rule:list_all chassis:get driver:get driver:get_properties
         driver:get_raid_logical_disk_properties notifications:list_all aggregate:get""",
@@ -40,7 +40,10 @@ _DEFAULTS = {
         node:get_indicator_state node:get_states node:vif:list node:traits:list node:bios:get node:firmware:get
         node:facts:get node:vmedia:get port:get portgroup:get volume:get""",
     _MEMBER: """node:update:owner node:update:conductor_group node:update:parent_node chassis:update
-        allocation:create_restricted runbook:update:public runbook:update:owner""",
+        allocation:create_restricted runbook:update:public runbook:update:owner baseline:update:owner""",
+    _any(_READER, _project_in("baseline.owner", "reader")): "baseline:get",
+    _any(_MEMBER, "role:manager"): "baseline:create",
+    _any(_MEMBER, _project_in("baseline.owner", "manager")): "baseline:update baseline:delete baseline:use",
     _any(_OPERATOR, _OWNER_MEMBER): """node:update:driver_info node:update:properties node:update:instance_uuid
         node:update:lessee node:update:network_data node:update:name node:update:retired node:set_indicator_state
         node:set_raid_state node:get_console node:set_console_state""",

@@ -10,6 +10,7 @@ from ironic_lite import clock, errors
 from ironic_lite.db import columns, engine, retry
 from ironic_lite.db.tables import (
     aggregates,
+    baselines,
     conductors,
     facts,
     inspection_rules,
@@ -25,6 +26,7 @@ from ironic_lite.db.tables import (
 
 # Importing a module adds its tables to `columns.metadata`.
 TABLE_MODULES = (
+    baselines,
     secret_keys,
     aggregates,
     conductors,

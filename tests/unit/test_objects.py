@@ -17,6 +17,7 @@ from ironic_lite.db.columns import Json
 FINGERPRINTS = {
     "Aggregate 1.0": "635096d1",
     "Allocation 1.0": "85d1461f",
+    "Baseline 1.0": "cb204858",
     "Chassis 1.0": "b0736635",
     "DeployTemplate 1.0": "78256f78",
     "HistoryEntry 1.0": "44c4cd81",

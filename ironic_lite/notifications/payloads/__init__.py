@@ -1,12 +1,13 @@
 """Payloads, with upstream Ironic's names and versions. Changing a payload's fields changes its version."""
 
-from ironic_lite.notifications.payloads import aggregates, inspection_rules, networking, nodes, resources
+from ironic_lite.notifications.payloads import aggregates, baselines, inspection_rules, networking, nodes, resources
 from ironic_lite.notifications.payloads.base import Payload
 from ironic_lite.objects import Record
 
 PAYLOADS: tuple[type[Payload], ...] = (
     aggregates.AggregateCRUDPayload,
     aggregates.AggregateCachePayload,
+    baselines.BaselineCRUDPayload,
     inspection_rules.InspectionRuleCRUDPayload,
     networking.PortgroupCRUDPayload,
     nodes.NodePayload,
