@@ -12,6 +12,7 @@ from ironic_lite.db.engine import (
     writing,
 )
 from ironic_lite.db.retry import NeedsPreparation, WriteRefused, execute, prepare_outside, query, transaction
+from ironic_lite.db.watching import current_watcher
 
 __all__ = [
     "DatabaseError",
@@ -19,6 +20,7 @@ __all__ = [
     "WriteRefused",
     "after_commit",
     "after_rollback",
+    "current_watcher",
     "execute",
     "having_effect",
     "in_transaction",

@@ -14,6 +14,7 @@ from oslo_db.exception import DBDuplicateEntry, DBReferenceError
 from ironic_lite import errors
 from ironic_lite.db import engine, faults
 from ironic_lite.db.faults import Fault
+from ironic_lite.db.watching import current_watcher
 
 LOG = logging.getLogger(__name__)
 
@@ -70,12 +71,13 @@ def transaction(work: Callable[[], T]) -> T:
     """
     if engine.in_transaction():
         return work()
+    watcher = current_watcher()
 
     def attempt(run: int) -> T:
         with engine.writing():
             _preparations.left = _MOST_PREPARATIONS - run
             try:
-                return work()
+                return watcher.around(work) if watcher else work()
             finally:
                 _preparations.left = 0
 
@@ -91,6 +93,8 @@ def transaction(work: Callable[[], T]) -> T:
 def execute(statement: Any, parameters: Any = None) -> sa.CursorResult[Any]:
     """Run one statement that writes, as a transaction of its own or as a part of the open one."""
     if engine.in_transaction():
+        if watcher := current_watcher():
+            watcher.on_statement(statement)
         return engine.open_connection().execute(statement, parameters)
     return transaction(lambda: execute(statement, parameters))
 
