@@ -107,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
         origin.requests.append(Request(self.command, name, self.headers))
         file = origin.files.get(name, File(status=404))
         if file.authorization not in (None, self.headers["Authorization"]):
-            file = File(status=401)
+            file = File(status=401, headers={"WWW-Authenticate": 'Basic realm="images"'})
         elif self.command == "HEAD" and not file.head:
             file = File(status=405)
         status, headers, body = file.status, dict(file.headers), memoryview(file.data)

@@ -34,6 +34,44 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             help="Formats that a disk image may have, judged by its content.",
         ),
     ],
+    "deploy": [
+        cfg.StrOpt(
+            "image_server_auth_strategy",
+            default="noauth",
+            choices=["noauth", "http_basic"],
+            help="With http_basic, image servers and registries are shown image_server_user and its password.",
+        ),
+        cfg.StrOpt("image_server_user", help="The user for image_server_auth_strategy = http_basic."),
+        cfg.StrOpt("image_server_password", secret=True, help="The password of image_server_user."),
+        cfg.ListOpt(
+            "image_server_auth_hosts",
+            default=[],
+            help="The only hosts that are shown that login. An entry that starts with a dot covers a domain.",
+        ),
+        cfg.BoolOpt(
+            "image_server_auth_permit_unknown_hosts",
+            default=True,
+            help="While image_server_auth_hosts is empty, show the login to every host that an image is on. "
+            "Whoever may deploy can then learn it.",
+        ),
+    ],
+    "oci": [
+        cfg.StrOpt(
+            "authentication_config",
+            help="File with logins for registries, in the JSON that podman login and docker login write. "
+            "A node's image_pull_secret takes its place.",
+        ),
+        cfg.StrOpt(
+            "verify_ca",
+            help="How to check a registry's certificate: True, False, or the path of a CA bundle. "
+            "While unset, as webserver_verify_ca says.",
+        ),
+        cfg.BoolOpt(
+            "permit_fallback_to_http_transport",
+            default=False,
+            help="Use plain HTTP, also for the login, with a registry that does not speak TLS.",
+        ),
+    ],
     "image_cache": [
         cfg.StrOpt("directory", default="$state_path/cache", help="Where this conductor keeps images."),
         cfg.IntOpt(

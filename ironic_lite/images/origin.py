@@ -2,12 +2,14 @@
 
 import os
 import stat
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
 from ironic_lite import errors
+from ironic_lite.images.checksums import Checksum
 from ironic_lite.images.source import local_path
 
 CHUNK = 256 * 1024
@@ -36,6 +38,7 @@ class Stream:
     version: str | None
     framed: bool = True  # whether a cut can be told from the end
     encoding: str | None = None  # HTTP's Content-Encoding; the chunks, start and size are of the encoded bytes
+    checksum: Checksum | None = None  # of the encoded bytes, where the origin's address for them is their digest
 
 
 class Origin(Protocol):
@@ -45,6 +48,18 @@ class Origin(Protocol):
 
     def open(self, offset: int, timeout: float) -> AbstractContextManager[Stream]:
         """Read from `offset` if the origin can, else from the start."""
+
+
+def read_small(chunks: Iterable[bytes], limit: int, timeout: float) -> bytes:
+    """All of a document that is held in memory, and that somebody is waiting for."""
+    body, deadline = bytearray(), time.monotonic() + 4 * timeout
+    for chunk in chunks:
+        body += chunk
+        if len(body) > limit:
+            raise errors.ImageError(f"It is larger than {limit // 2**20} MiB.")
+        if time.monotonic() > deadline:
+            raise Unreachable("The server sends it too slowly.")
+    return bytes(body)
 
 
 class LocalFile:

@@ -1,17 +1,18 @@
 """From a source to the exact content that it stands for now, and whether the asker may have it."""
 
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+import msgspec
+
 from ironic_lite import errors
 from ironic_lite.conf import CONF
 from ironic_lite.images import checksums, encodings
-from ironic_lite.images.origin import Facts, LocalFile, Origin, Unreachable
+from ironic_lite.images.origin import Facts, LocalFile, Origin, Unreachable, read_small
 from ironic_lite.images.source import Source, is_local, redact
 from ironic_lite.images.store import MIB, Store, fingerprint
 from ironic_lite.images.transfer import check_size
@@ -46,7 +47,7 @@ def probe(source: Source) -> None:
 
 def resolve(source: Source, store: Store) -> Wanted:
     source.validate(require_checksum=False)
-    origin = _origin_of(source)
+    origin = _file_in_registry(source, store) if source.is_oci else _origin_of(source)
     cached = bool(store.copies(origin.location))
 
     def ask(key: str, question: Callable[[float], Any]) -> Any:
@@ -73,6 +74,10 @@ def resolve(source: Source, store: Store) -> Wanted:
     if url := source.sums_url:
         key = fingerprint(f"{url} {checksums.algorithm_named(source.algorithm)}")
         expected.append(checksums.parse(ask(key, lambda timeout: _read_sums(source, url, timeout).digest)))
+    if source.is_oci:
+        # The layer's digest is checked in any case, and before the layer is unpacked.
+        layer_checksum = checksums.parse(str(origin.describe(0).version))
+        return Wanted(origin, [each for each in expected if each != layer_checksum], facts, any_copy=True)
     if isinstance(origin, LocalFile) or (cached and not expected):
         try:
             facts = origin.describe(CONF.webserver_verify_timeout)
@@ -95,11 +100,33 @@ def is_partition_image(glance_id: str) -> bool:
 
 
 def _origin_of(source: Source) -> Origin:
+    if source.is_oci:
+        from ironic_lite.images import oci
+
+        return oci.RegistryFile(source, oci.find_layer(source, CONF.webserver_verify_timeout))
     if source.glance_id:
         from ironic_lite.images.glance import GlanceImage
 
         return GlanceImage(source.glance_id)
     return _file_at(source.href, source.trusted, verified=bool(source.digest or source.sums_url))
+
+
+def _file_in_registry(source: Source, store: Store) -> Origin:
+    """The registry is asked even for a cached file: a tag may have moved, and the answer shows who may have it."""
+    from ironic_lite.images import oci
+
+    href, asker = source.href.strip(), fingerprint(repr((source.architecture, source.pull_secret)))
+    last = store.recall(href).get(asker)
+    known = oci.RegistryFile(source, msgspec.convert(last, oci.Layer)) if last else None
+    cached = known if known and store.copies(known.location) else None
+    try:
+        layer = oci.find_layer(source, CONF.webserver_verify_timeout if cached else CONF.webserver_connection_timeout)
+    except Unreachable:
+        if cached:
+            return cached
+        raise
+    store.remember(href, asker, msgspec.to_builtins(layer))
+    return oci.RegistryFile(source, layer)
 
 
 def _file_at(url: str, trusted: bool, verified: bool) -> Origin:
@@ -119,16 +146,9 @@ def _authorise(source: Source, facts: Facts) -> None:
 
 
 def _read_sums(source: Source, url: str, timeout: float) -> checksums.Checksum:
-    body = bytearray()
-    deadline = time.monotonic() + 4 * timeout
     try:
         with _file_at(url, source.trusted, verified=False).open(0, timeout) as stream:
-            for chunk in encodings.decode(stream.chunks, stream.encoding):
-                body += chunk
-                if len(body) > MAX_SUMS_SIZE:
-                    raise errors.ImageError(f"It is larger than {MAX_SUMS_SIZE // MIB} MiB.")
-                if time.monotonic() > deadline:
-                    raise Unreachable("The server sends it too slowly.")
+            body = read_small(encodings.decode(stream.chunks, stream.encoding), MAX_SUMS_SIZE, timeout)
         path = unquote(urlsplit(source.href.strip()).path) or source.glance_id or ""
         return checksums.find(body.decode("utf-8-sig", "replace"), path, source.algorithm)
     except errors.Error as error:

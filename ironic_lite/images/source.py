@@ -3,13 +3,14 @@
 import hashlib
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
-from ironic_lite.images import checksums
+from ironic_lite.images import checksums, reference
 
 MAX_URL_LENGTH = 8192
 _GLANCE = re.compile(r"(?:glance://)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", re.IGNORECASE)
@@ -23,6 +24,9 @@ class Source:
     disk_format: str | None = None
     project: str | None = None  # None is the operator
     trusted: bool = False  # from the service's own configuration, so it may lie outside the file roots
+    # These two matter only for an image in a registry.
+    pull_secret: str | None = None
+    architecture: str | None = None
 
     def __repr__(self) -> str:
         return redact(str(self.href))
@@ -31,6 +35,10 @@ class Source:
     def glance_id(self) -> str | None:
         match = _GLANCE.fullmatch(self.href.strip())
         return match[1].lower() if match else None
+
+    @property
+    def is_oci(self) -> bool:
+        return reference.is_oci(self.href)
 
     @property
     def fingerprint(self) -> str:
@@ -58,6 +66,9 @@ class Source:
             self._validate_url(self.sums_url)
         if self.glance_id:
             return
+        if self.is_oci:
+            reference.parse(self.href)
+            return
         self._validate_url(self.href.strip())
         if require_checksum and not verifiable and not is_local(self.href):
             raise errors.Invalid(f"Image {self} needs a checksum: a digest, or the URL of a sums file.")
@@ -68,7 +79,7 @@ class Source:
         if is_local(url):
             local_path(url, self.trusted)
         elif not is_web(url):
-            raise errors.Invalid(f"{redact(url)!r} is not an http(s) URL, a file:// URL or a Glance UUID.")
+            raise errors.Invalid(f"{redact(url)!r} is not an http(s) URL, a file:// or oci:// URL, or a Glance UUID.")
 
 
 def is_local(url: str) -> bool:
@@ -87,6 +98,10 @@ def redact(url: str) -> str:
     """The URL without its login and query, either of which can be a credential."""
     url = url.strip()[:MAX_URL_LENGTH]
     if is_local(url):
+        return url
+    with suppress(errors.Invalid):
+        # A valid one has no login, and its "@" comes before a digest.
+        reference.parse(url)
         return url
     # A password typed with a bare slash or question mark, or no scheme, makes the URL invalid, but is still secret.
     login = r"(?<=//)[^/?#]*@" if is_web(url) else r"(?:(?<=//)|^(?!.*//.*@)).*@"

@@ -12,6 +12,7 @@ from ironic_lite.conf import CONF
 from ironic_lite.images import encodings
 from ironic_lite.images.checksums import Checksum
 from ironic_lite.images.origin import CHUNK, LocalFile, Origin, Stream, Unreachable
+from ironic_lite.images.store import hash_file
 
 MIB = 1024 * 1024
 # The size of a decoded image is not known beforehand, so room is made for this much at a time.
@@ -52,6 +53,7 @@ class Transfer:
         self.size: int | None = None
         self.version: str | None = None
         self._encoding: str | None = None
+        self._sent_checksum: Checksum | None = None
         self._origin = origin
         self._expected = expected
         self._link = link
@@ -64,9 +66,17 @@ class Transfer:
 
     def run(self, make_room: Callable[[int], None]) -> None:
         self._download(make_room)
+        self._check_as_sent()
         # Some servers label a .gz file as gzip-encoded. A checksum of the bytes as they came shows that.
         if self._encoding and not (self._expected and self._matches()):
             self._decode(make_room)
+
+    def _check_as_sent(self) -> None:
+        if self._sent_checksum:
+            algorithm, expected = self._sent_checksum
+            found = self.hashes.get(algorithm) or hash_file(self.path, algorithm)
+            if found != expected:
+                raise errors.ImageError(f"The server sent a file whose {algorithm} is {found}, not {expected}.")
 
     def _decode(self, make_room: Callable[[int], None]) -> None:
         with self.path.open("rb") as encoded:
@@ -135,6 +145,7 @@ class Transfer:
                 self._rewind()
                 raise Unreachable("The image changed during the download.")
             self.size, self.version, self._encoding = stream.size, stream.version, stream.encoding
+            self._sent_checksum = stream.checksum
             check_size(self.size)
             make_room((self.size or 0) - self.done)
             self._copy(stream, file)

@@ -13,6 +13,7 @@ import urllib3
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
+from ironic_lite.images import logins
 from ironic_lite.images.origin import CHUNK, Facts, Stream, Unreachable
 from ironic_lite.images.source import is_web
 
@@ -45,7 +46,7 @@ class WebFile:
     @contextmanager
     def _request(self, method: str, offset: int, timeout: float) -> Iterator[requests.Response]:
         url = self.location
-        logins = _logins([*_configured_logins(), url])
+        known = _image_server_login(url) | _logins([*_configured_logins(), url])
         with Session() as session:
             for _ in range(MAX_REDIRECTS + 1):
                 try:
@@ -54,8 +55,8 @@ class WebFile:
                         url,
                         headers=headers_from(offset),
                         # Always a callable, or requests would add logins of its own from ~/.netrc.
-                        auth=logins.get(_origin(url), lambda request: request),
-                        verify=_verify(),
+                        auth=known.get(_origin(url), lambda request: request),
+                        verify=verification(),
                         timeout=timeout,
                         stream=True,
                     )
@@ -107,15 +108,24 @@ def stream_of(response: requests.Response) -> Stream:
             raise errors.ImageError("The server sent a part of the image without saying which.")
         start, size = int(span[1]), None if span[2] == "*" else int(span[2])
     version = headers.get("ETag") or headers.get("Last-Modified")
-    encoding = headers.get("Content-Encoding", "").strip().lower()
     framed = chunked or size is not None
-    return Stream(_chunks(response), start, size, version, framed, None if encoding in ("", "identity") else encoding)
+    return Stream(chunks_of(response), start, size, version, framed, encoding_of(response))
+
+
+def encoding_of(response: requests.Response) -> str | None:
+    encoding = response.headers.get("Content-Encoding", "").strip().lower()
+    return None if encoding in ("", "identity") else encoding
+
+
+def root_cause(error: BaseException) -> BaseException:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return error
 
 
 def failure(error: BaseException) -> errors.ImageError:
     """Name the root cause alone: the wrappers' messages quote the URL, query and all."""
-    while cause := error.__cause__ or error.__context__:
-        error = cause
+    error = root_cause(error)
     if isinstance(error, ssl.SSLCertVerificationError):
         return errors.ImageError(f"The server's certificate is not trusted: {error.verify_message}.")
     if isinstance(error, TimeoutError):
@@ -124,7 +134,7 @@ def failure(error: BaseException) -> errors.ImageError:
     return Unreachable(f"The connection to the server failed: {reason}.")
 
 
-def _chunks(response: requests.Response) -> Iterator[bytes]:
+def chunks_of(response: requests.Response) -> Iterator[bytes]:
     try:
         # Undecoded, so that a broken download can be resumed. The reader decodes it.
         while chunk := response.raw.read1(CHUNK, decode_content=False):
@@ -149,6 +159,12 @@ def _logins(urls: list[str]) -> dict[tuple[str, str | None, int], requests.auth.
     }
 
 
+def _image_server_login(url: str) -> dict[tuple[str, str | None, int], requests.auth.HTTPBasicAuth]:
+    origin = _origin(url)
+    login = logins.for_image_server(origin[1] or "")
+    return {origin: requests.auth.HTTPBasicAuth(login.user.encode(), login.password.encode())} if login else {}
+
+
 def _configured_logins() -> Iterator[str]:
     if not (name := CONF.image_cache.credentials_file):
         return
@@ -165,10 +181,12 @@ def _configured_logins() -> Iterator[str]:
             yield line
 
 
-def _verify() -> bool | str:
-    setting = CONF.webserver_verify_ca
+def verification(setting: str | None = None, option: str = "") -> bool | str:
+    """What requests takes as `verify`, from the value of an option, or else from webserver_verify_ca."""
+    if not setting:
+        setting, option = CONF.webserver_verify_ca, "webserver_verify_ca"
     if setting.lower() in ("true", "false"):
         return setting.lower() == "true"
     if not Path(setting).exists():
-        raise errors.ImageError("webserver_verify_ca must be True, False or the path of a CA bundle.")
+        raise errors.ImageError(f"{option} must be True, False or the path of a CA bundle.")
     return setting

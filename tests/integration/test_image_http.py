@@ -188,3 +188,24 @@ def test_tls_is_verified_and_not_dropped_without_a_checksum(site):
         mirror = secure.redirect("mirror", site.origin.add("os.raw", DATA))
         assert "https to http" in site.refusal(Source(mirror))
         assert site.read(Source(mirror, SHA256)) == DATA
+
+
+def test_the_configured_image_server_login_goes_only_to_the_hosts_that_may_see_it(site):
+    def source(name):
+        return Source(site.origin.add(name, DATA, authorization=LOGIN), SHA256)
+
+    site.set("deploy", image_server_user="user", image_server_password="s3cr@t")
+    assert "401" in site.refusal(source("noauth"))
+    site.set("deploy", image_server_auth_strategy="http_basic")
+    assert site.read(source("any")) == DATA
+    with Origin() as other:
+        assert site.read(Source(site.origin.redirect("moved", other.add("os.raw", DATA)), SHA256)) == DATA
+        assert not any("Authorization" in request.headers for request in other.requests)
+    site.set("deploy", image_server_auth_permit_unknown_hosts=False)
+    assert "401" in site.refusal(source("unknown"))
+    site.set("deploy", image_server_auth_hosts=["0.0.1", ".example"])
+    assert "401" in site.refusal(source("unlisted"))
+    site.set("deploy", image_server_auth_hosts=["127.0.0.1"])
+    assert site.read(source("listed")) == DATA
+    site.set("deploy", image_server_password="")
+    assert "image_server_password" in site.refusal(source("half"))
