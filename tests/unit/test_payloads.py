@@ -20,6 +20,7 @@ RELEASED = {
     "AggregateCRUDPayload 1.0": "f2aeff78",
     "AggregateCachePayload 1.0": "7c07dcff",
     "AllocationCRUDPayload 1.1": "ee6076c4",
+    "BaselineCRUDPayload 1.0": "3c08b881",
     "ChassisCRUDPayload 1.0": "2c6fe00f",
     "DeployTemplateCRUDPayload 1.0": "c4852aa4",
     "InspectionRuleCRUDPayload 1.0": "1d30b99e",
