@@ -39,8 +39,8 @@ class Artifacts:
     http_root: Path
 
 
-def install_packages(agent: Version) -> None:
-    wanted = PACKAGES + (COMPILER_PACKAGES if agent < FIRST_AGENT_WITH_CURRENT_LIBRARIES else ())
+def install_packages(agent: Version, more: tuple[str, ...] = ()) -> None:
+    wanted = PACKAGES + more + (COMPILER_PACKAGES if agent < FIRST_AGENT_WITH_CURRENT_LIBRARIES else ())
     listing = subprocess.check_output(["dpkg-query", "-Wf", "${Package} ${db:Status-Status}\n"], text=True)
     missing = [name for name in wanted if f"{name} installed" not in listing.splitlines()]
     if missing:

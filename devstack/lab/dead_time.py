@@ -18,6 +18,7 @@ Span = tuple[float, float]
 PHASES = ["enroll", "manage", "provide", "deploy", "boot", "service", "undeploy"]
 CONSOLE_POLL = 0.01
 STATE_POLL = 0.1
+TARGET_SHARE = 0.03
 HEARTBEAT = re.compile(r"sleeping before next heartbeat")
 COMMAND_STARTED = re.compile(r"Asynchronous command (?!power_off)\w+ started")
 COMMAND_COMPLETED = re.compile(r"Asynchronous command (?!power_off)\w+ completed")
@@ -107,6 +108,9 @@ class TimedScenario(Scenario):
     def undeploy(self) -> None:
         self._time("undeploy", "available", target="deleted")
         self._see_agent_complete("Clean", "erase_devices_metadata")
+
+    def meets_target(self) -> bool:
+        return all(found.dead / found.total < TARGET_SHARE for found in self.measurements.values())
 
     def print_measurements(self) -> None:
         print(f"\n{'':<10}{'total s':>9}{'dead s':>9}{'share':>9}{'delay s':>9}  BMC changes")

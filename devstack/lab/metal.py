@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import artifacts
+import bifrost
 import dead_time
 import upstream
 from guests import MODELS, Guest
@@ -42,6 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--fast-track", action="store_true", help="boot the agent once, from inspection to deploy")
     parser.add_argument("--dead-time", action="store_true", help="measure how long the ipmi guest sits idle")
+    parser.add_argument("--bifrost", action="store_true", help="deploy the ipmi guest with the playbooks of Bifrost")
     parser.add_argument("--upstream", action="store_true", help="with --dead-time: measure upstream Ironic")
     parser.add_argument("--gap", type=int, metavar="SECONDS", help="with --upstream: its pause between IPMI calls")
     arguments = parser.parse_args()
@@ -49,11 +51,13 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--gap needs --upstream, and at least 1 second: upstream divides by it")
     if arguments.upstream and not (arguments.dead_time and (upstream.PROGRAMS / "ironic").exists()):
         parser.error("--upstream needs --dead-time, and `make .venv-ironic/ready`")
-    if arguments.dead_time:
+    if arguments.bifrost and (arguments.dead_time or not bifrost.PLAYBOOKS.exists()):
+        parser.error("--bifrost needs `make .venv-bifrost/ready`, and does not go with --dead-time")
+    if arguments.dead_time and arguments.agent < artifacts.FIRST_AGENT_WITH_SERVICING:
+        parser.error(f"--dead-time needs agent {artifacts.FIRST_AGENT_WITH_SERVICING} or later")
+    if arguments.dead_time or arguments.bifrost:
         if arguments.guests or arguments.fast_track or arguments.until != PHASES[-1]:
-            parser.error("--dead-time does not go with --guests, --until or --fast-track")
-        if arguments.agent < artifacts.FIRST_AGENT_WITH_SERVICING:
-            parser.error(f"--dead-time needs agent {artifacts.FIRST_AGENT_WITH_SERVICING} or later")
+            parser.error("--dead-time and --bifrost do not go with --guests, --until or --fast-track")
         arguments.guests = [["ipmi"]]
     arguments.guests = [name for name in MODELS if any(name in names for names in arguments.guests or [MODELS])]
     if os.geteuid() != 0:
@@ -119,14 +123,20 @@ def play_all(testbed: Testbed, until: str, servicing: bool) -> bool:
         print_times(scenarios)
 
 
-def measure_dead_time(testbed: Testbed) -> bool:
-    scenario = dead_time.TimedScenario(testbed, testbed.guests[0])
+def play_alone(scenario: Scenario, phases: list[str]) -> bool:
     try:
-        if not (passed := play(scenario, dead_time.PHASES)):
-            print_tails(testbed.directory)
+        if not (passed := play(scenario, phases)):
+            print_tails(scenario.testbed.directory)
         return passed
     finally:
-        testbed.stopping.set()
+        scenario.testbed.stopping.set()
+
+
+def measure_dead_time(testbed: Testbed, is_upstream: bool) -> bool:
+    scenario = dead_time.TimedScenario(testbed, testbed.guests[0])
+    try:
+        return play_alone(scenario, dead_time.PHASES) and (is_upstream or scenario.meets_target())
+    finally:
         scenario.print_measurements()
 
 
@@ -139,7 +149,7 @@ def interrupt(*_: object) -> None:
 
 def run(arguments: argparse.Namespace) -> bool:
     started = time.monotonic()
-    artifacts.install_packages(arguments.agent)
+    artifacts.install_packages(arguments.agent, bifrost.PACKAGES if arguments.bifrost else ())
     built = artifacts.build(WORKSPACE / "cache", arguments.agent)
     print(f"The build took {time.monotonic() - started:.0f} s", flush=True)
     if arguments.until == "build":
@@ -154,13 +164,17 @@ def run(arguments: argparse.Namespace) -> bool:
             testbed.start_hardware()
             if arguments.upstream:
                 upstream.start(testbed, arguments.gap)
+            elif arguments.bifrost:
+                bifrost.start(testbed)
             else:
                 testbed.start_service()
         except LabError:
             print_tails(directory)
             raise
         if arguments.dead_time:
-            return measure_dead_time(testbed)
+            return measure_dead_time(testbed, arguments.upstream)
+        if arguments.bifrost:
+            return play_alone(bifrost.BifrostScenario(testbed, guests[0]), bifrost.PHASES)
         return play_all(testbed, arguments.until, arguments.agent >= artifacts.FIRST_AGENT_WITH_SERVICING)
 
 

@@ -108,10 +108,10 @@ class Testbed:
         for guest in self.guests:
             guest.assemble()
             self.spawn(guest.directory / "bmc.log", guest.prepare_bmc())
-        self._wait_for_port("the image server", ADDRESS, IMAGE_PORT)
+        self.wait_for_port("the image server", ADDRESS, IMAGE_PORT)
         for guest in self.guests:
             if guest.model.driver == "redfish":
-                self._wait_for_port("the Redfish BMC", "127.0.0.1", guest.bmc_port)
+                self.wait_for_port("the Redfish BMC", "127.0.0.1", guest.bmc_port)
 
     def start_service(self) -> None:
         configuration = self.directory / "ironic-lite.conf"
@@ -129,7 +129,7 @@ class Testbed:
         )
         command = [str(PROGRAMS / "ironic-lite"), "serve", "--config-file", str(configuration)]
         self.spawn(self.directory / "service.log", command)
-        self._wait_for_port("the API", "127.0.0.1", API_PORT)
+        self.wait_for_port("the API", "127.0.0.1", API_PORT)
 
     def spawn(self, log: Path, command: Sequence[str | Path]) -> None:
         """Start a server in the directory of its log. Ctrl-C does not reach it: leaving stops it."""
@@ -167,7 +167,7 @@ class Testbed:
                 sender.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_MULTICAST_HOPS, 255)
                 sender.sendto(advertisement, ("ff02::1", 0, 0, socket.if_nametoindex("lab")))
 
-    def _wait_for_port(self, what: str, host: str, port: int) -> None:
+    def wait_for_port(self, what: str, host: str, port: int) -> None:
         def is_open() -> bool:
             with socket.socket() as probe:
                 return probe.connect_ex((host, port)) == 0
