@@ -26,7 +26,8 @@ def cluster(tmp_path_factory):
 
 def await_lock_waiters(cluster, count):
     waiting = {
-        "postgresql": "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'",
+        # Whoever waits for a row holds or awaits a lock on its tuple. Background jobs wait for other rows at times.
+        "postgresql": "SELECT pid FROM pg_locks WHERE locktype = 'tuple' AND relation = CAST('nodes' AS regclass)",
         "mysql": "SELECT id FROM information_schema.processlist WHERE info LIKE '%FOR UPDATE' AND time_ms > 200",
     }
     eventually(lambda: len(cluster.query(waiting[sa.make_url(cluster.database.url).get_backend_name()])) >= count)
