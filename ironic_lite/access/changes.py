@@ -1,0 +1,91 @@
+"""What a write does to a record, as the audit trail shows it: before and after, masked, and of bounded size."""
+
+from functools import cache
+from typing import Any
+
+import msgspec
+import orjson
+
+from ironic_lite import redaction
+from ironic_lite.db.columns import SecretText
+from ironic_lite.db.watching import Action
+from ironic_lite.objects import Record
+
+_NOT_SHOWN = frozenset({"uuid", "created_at", "updated_at"})
+# Values are masked inside the transaction, which holds up other writers. So a large one is only named.
+_LARGEST_VALUE = 8 * 1024
+_LARGEST_OBJECT = 32 * 1024
+_MOST_KEYS = 256
+_ABSENT = object()
+
+
+def describe(record: Record, action: Action) -> bytes | None:
+    """One item of `changes`, as JSON. None if the write changes nothing that users see."""
+    written = record.changes() if action == "update" else record.values()
+    # A Struct is the service's own working state, and may hold secrets under any name.
+    shown = {
+        name: value
+        for name, value in written.items()
+        if name not in _NOT_SHOWN and name not in record.internal and not isinstance(value, msgspec.Struct)
+    }
+    kind = type(record)
+    if action == "update":
+        if not shown:
+            return None
+        pairs = {name: _differing(record.stored(name), value) for name, value in shown.items()}
+        before, after = (_of_record(kind, {name: pair[side] for name, pair in pairs.items()}) for side in (0, 1))
+    else:
+        whole = _of_record(kind, {name: value for name, value in shown.items() if value not in (None, {}, [], "")})
+        before, after = (None, whole) if action == "create" else (whole, None)
+    return orjson.dumps(
+        {"resource": record.noun, "uuid": record.uuid, "action": action, "before": before, "after": after}
+    )
+
+
+def _of_record(kind: type[Record], fields: dict[str, Any]) -> orjson.Fragment:
+    return masked(fields | {name: redaction.MASK for name in _secret_texts(kind) if fields.get(name)})
+
+
+@cache
+def _secret_texts(kind: type[Record]) -> list[str]:
+    return [column.name for column in kind.table.c if isinstance(column.type, SecretText)]
+
+
+def _differing(before: Any, after: Any) -> tuple[Any, Any]:
+    """Of two objects, only the keys that differ."""
+    # Whether "value" is a secret depends on the key "name" beside it.
+    if not (isinstance(before, dict) and isinstance(after, dict)) or "value" in before or "value" in after:
+        return before, after
+    return _not_in(before, after), _not_in(after, before)
+
+
+def _not_in(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in ours.items() if not _is_same(value, theirs.get(key, _ABSENT))}
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    # In Python, 1 equals True.
+    return type(one) is type(other) and one == other
+
+
+def masked(fields: dict[str, Any]) -> orjson.Fragment:
+    encoded = _encode(fields)
+    if len(encoded) > _LARGEST_VALUE:
+        encoded = _encode(_bounded(fields, levels=2))
+    if redaction.suspect(encoded.decode()):
+        encoded = _encode(redaction.data(orjson.loads(encoded)))
+    return orjson.Fragment(encoded)
+
+
+def _bounded(value: Any, levels: int) -> Any:
+    if (size := len(_encode(value))) <= _LARGEST_VALUE:
+        return value
+    if isinstance(value, dict) and levels and len(value) <= _MOST_KEYS:
+        smaller = {key: _bounded(item, levels - 1) for key, item in value.items()}
+        if len(_encode(smaller)) <= _LARGEST_OBJECT:
+            return smaller
+    return f"** {size} bytes, too large to record **"
+
+
+def _encode(value: Any) -> bytes:
+    return orjson.dumps(value, msgspec.to_builtins, orjson.OPT_NAIVE_UTC)
