@@ -53,6 +53,12 @@ class Gone(Error):
     status = 410
 
 
+class PreconditionFailed(Error):
+    """The record has changed since the client read the tag in its If-Match."""
+
+    status = 412
+
+
 class TooLarge(Error):
     status = 413
 

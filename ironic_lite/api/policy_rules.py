@@ -27,6 +27,9 @@ _LESSEE_ADMIN = _project_in("node.lessee", "admin", "manager")
 
 # check: the rules, without "baremetal:", that have it by default
 _DEFAULTS = {
+    # Without token:list_all, callers reach only their own tokens.
+    "role:service or role:reader": "whoami:get token:create token:list token:get token:delete",
+    "role:admin and system_scope:all": "token:list_all token:delete:any audit:list",
     "": "node:ipa_heartbeat driver:ipa_lookup driver:ipa_continue_inspection",
     "role:reader or role:service": """node:list port:list portgroup:list volume:list allocation:list runbook:list
         baseline:list openapi:get""",

@@ -6,6 +6,7 @@ from oslo_config import cfg
 from oslo_utils import netutils
 
 from ironic_lite.conf import (
+    access,
     api,
     boot,
     conductor,
@@ -27,6 +28,7 @@ from ironic_lite.conf import (
 CONF = cfg.CONF
 
 OPTION_MODULES = (
+    access,
     boot,
     encryption,
     api,

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from ironic_lite import clock, errors
 from ironic_lite.db import columns, engine, retry
 from ironic_lite.db.tables import (
+    access,
     aggregates,
     baselines,
     conductors,
@@ -26,6 +27,7 @@ from ironic_lite.db.tables import (
 
 # Importing a module adds its tables to `columns.metadata`.
 TABLE_MODULES = (
+    access,
     baselines,
     secret_keys,
     aggregates,

@@ -15,6 +15,7 @@ from ironic_lite.db.columns import Json
 
 # Add a line when fields change, with the new version. Never edit one that a release has had.
 FINGERPRINTS = {
+    "Token 1.0": "89204f95",
     "Aggregate 1.0": "635096d1",
     "Allocation 1.0": "85d1461f",
     "Baseline 1.0": "cb204858",

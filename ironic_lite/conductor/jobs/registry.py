@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ironic_lite.conductor.jobs import bus, housekeeping, nova, precache_outcomes
+from ironic_lite.conductor.jobs import access_retention, bus, housekeeping, nova, precache_outcomes
 from ironic_lite.conductor.jobs.delivery import delivery_job
 from ironic_lite.conductor.jobs.facts import FactsRefresher
 from ironic_lite.conductor.jobs.power_sync import PowerSync
@@ -27,6 +27,7 @@ def all_jobs(scheduler: Scheduler, precache: PrecacheRequests, sweep_consoles: C
         ClusterJob("run_retention", 60, housekeeping.run_retention().trim),
         ClusterJob("precache_retention", 600, precache_outcomes.trim),
         ClusterJob("conductor_retention", 3600, housekeeping.forget_conductors),
+        ClusterJob("access_retention", 3600, access_retention.trim),
     ]
     if interval := CONF.conductor.sync_power_state_interval:
         jobs.append(ConductorJob("power_sync", interval, PowerSync(scheduler).sweep, run_at_start=False))
