@@ -3,6 +3,7 @@
 import os
 import signal
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -12,7 +13,9 @@ import sqlalchemy as sa
 from oslo_config import cfg
 
 from ironic_lite import errors
+from ironic_lite.cli import files
 from ironic_lite.conf import CONF
+from ironic_lite.db import reencryption, schema
 from ironic_lite.runtime import process
 
 
@@ -36,24 +39,36 @@ def copy(database: Path, target: Path) -> None:
                 source.execute("VACUUM INTO ?", (str(partial),))
         except sqlite3.Error as error:
             raise errors.Error(f"{database} could not be copied to {target}: {error}") from None
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
+        files.flush(partial)
         os.link(partial, target)
 
 
-def _stop(*_: object) -> NoReturn:
-    raise errors.Error("The backup was interrupted.")
+def embedded_database() -> Path:
+    url = sa.make_url(CONF.database.connection)
+    if url.get_backend_name() != "sqlite":
+        raise errors.Invalid(f"This is only for SQLite. Back {url.get_backend_name()} up with its own tools.")
+    return Path(url.database or "")
+
+
+def stop_cleanly_on_signals() -> None:
+    """By default these would end the process before it has removed its partial copy."""
+
+    def stop(*_: object) -> NoReturn:
+        raise errors.Error("The copy was interrupted.")
+
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, stop)
 
 
 def main(arguments: list[str]) -> None:
     CONF.register_cli_opt(cfg.StrOpt("file", positional=True, required=True, help="The copy to make."))
     with process.clear_errors():
         process.configure(arguments, "ironic-lite backup")
-        url = sa.make_url(CONF.database.connection)
-        if url.get_backend_name() != "sqlite":
-            raise errors.Invalid(f"This copies only SQLite. Back {url.get_backend_name()} up with its own tools.")
-        # By default these would end the process before it has removed its partial copy.
-        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-            signal.signal(number, _stop)
-        copy(Path(url.database or ""), Path(CONF.file))
-        print(f"Copied {url.database} to {CONF.file}")
+        database = embedded_database()
+        stop_cleanly_on_signals()
+        copy(database, Path(CONF.file))
+        print(f"Copied {database} to {CONF.file}")
+        if CONF.secret_key_file:
+            print(f"Restoring it needs the keys in {CONF.secret_key_file}. Keep a copy of them in another place.")
+            if schema.current() == schema.revisions()[-1] and (in_clear := reencryption.count_in_clear()):
+                print(f"It holds {in_clear} secret values in clear. Run: ironic-lite secrets encrypt", file=sys.stderr)

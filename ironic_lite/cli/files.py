@@ -5,11 +5,17 @@ import stat
 from pathlib import Path
 
 
+def copy_owner(source: Path, target: Path) -> None:
+    """A command that root runs must not lock the service's user out of a file. Only root can give a file away."""
+    if os.geteuid() == 0:
+        found = source.stat()
+        os.chown(target, found.st_uid, found.st_gid)
+
+
 def copy_access(source: Path, target: Path) -> None:
-    """Give `target` the mode and the owner of `source`. A command that root runs must not lock the service out."""
-    found = source.stat()
-    target.chmod(stat.S_IMODE(found.st_mode))
-    os.chown(target, found.st_uid, found.st_gid)
+    """Give `target` the mode and the owner of `source`."""
+    target.chmod(stat.S_IMODE(source.stat().st_mode))
+    copy_owner(source, target)
 
 
 def flush(path: Path) -> None:

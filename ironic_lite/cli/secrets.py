@@ -19,9 +19,9 @@ def new_key() -> None:
 
 def status() -> None:
     schema.require_current()
-    keys, counts = encryption.read_key_file(), reencryption.count_values()
+    keys, counts = encryption.read_key_file(), reencryption.count_encrypted()
     in_file = [key.id for key in keys]
-    needed = secret_keys.recorded().keys() | {key_id for key_id in counts if key_id}
+    needed = secret_keys.recorded().keys() | counts.keys()
     for key_id in dict.fromkeys([*in_file, *sorted(needed)]):
         if key_id not in in_file:
             role = "MISSING from secret_key_file"
@@ -30,7 +30,7 @@ def status() -> None:
         else:
             role = "still needed" if key_id in needed else "needed only by older backups"
         print(f"key {key_id}: {counts[key_id]} values, {role}")
-    print(f"in clear: {counts[None]} values")
+    print(f"in clear: {reencryption.count_in_clear()} values")
     secret_keys.require(needed, keys)
 
 

@@ -28,7 +28,8 @@ from ironic_lite.conf import CONF
 from ironic_lite.db import conductors
 from ironic_lite.drivers.boot.dnsmasq import Dnsmasq
 from ironic_lite.drivers.loader import Drivers
-from ironic_lite.objects import runs
+from ironic_lite.objects import pending_work, runs
+from ironic_lite.pause import PAUSE
 from ironic_lite.rpc import server, transport
 from ironic_lite.rpc.ring import Ring
 
@@ -63,23 +64,29 @@ class Conductor:
 
     def start(self) -> None:
         if self._dnsmasq:
-            self._dnsmasq.start()
+            PAUSE.run_when_resumed(self._dnsmasq.start)
         self._server = server.start(self._endpoints)
         self._register()
         self._warn_of_disagreement()
         self._scheduler.leases.reclaim()
         for endpoint in self._endpoints:
             endpoint.start()
-        self._scheduler.start()
         threading.Thread(target=self._stay_alive, name="heartbeat", daemon=True).start()
-        self._jobs.start()
         self._periodics = periodics.PeriodicWorker.create(
             list(self._drivers.singletons.values()),
             executor_factory=lambda: futurist.ThreadPoolExecutor(8),
             on_failure=_periodic_failed,
         )
-        threading.Thread(target=self._periodics.start, name="periodics", daemon=True).start()
+        PAUSE.run_when_resumed(self._start_working)
         LOG.info("Conductor %s serves %s", CONF.host, ", ".join(self._drivers.names))
+        if PAUSE.is_on:
+            _report_pause()
+
+    def _start_working(self) -> None:
+        # First, because it is the only one that can fail, and a resume may then be tried again.
+        self._jobs.start()
+        self._scheduler.start()
+        threading.Thread(target=self._periodics.start, name="periodics", daemon=True).start()
 
     def stop(self) -> None:
         """Let running steps end, then hand the nodes over."""
@@ -106,7 +113,7 @@ class Conductor:
                 LOG.warning("The nodes are handed over only when this conductor's record expires: %s", error)
         for interface in self._drivers.singletons.values():
             interface.close()
-        if self._dnsmasq:
+        if self._dnsmasq and not PAUSE.is_on:
             self._dnsmasq.stop()
 
     def _answer_last_calls(self) -> None:
@@ -154,6 +161,17 @@ class Conductor:
             Ring.current(fresh=True)
             self._scheduler.note_absence()
         leases.renewed_at = began
+
+
+def _report_pause() -> None:
+    work = pending_work.find()
+    LOG.warning(
+        "The service is paused, and touches no hardware. `ironic-lite resume` lets %s pieces of work go on", len(work)
+    )
+    for item in work:
+        LOG.warning("Held back: %s", item.summary)
+    if others := sorted(Ring.current().alive.keys() - {CONF.host}):
+        LOG.warning("The pause does not hold other conductors back. Stop them if they run: %s", ", ".join(others))
 
 
 def _summary(offer: Any) -> tuple[list[str], str | None]:

@@ -5,6 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
@@ -33,14 +34,19 @@ def secret_columns() -> dict[sa.Table, list[sa.Column[Any]]]:
     return {table: secret for table, secret in found.items() if secret}
 
 
-def count_values() -> Counter[str | None]:
-    """How many values each key has encrypted, by the key's id. Those in clear are under None."""
-    counts: Counter[str | None] = Counter()
-    for secret in secret_columns().values():
-        for column in secret:
-            key_id = sa.func.substr(columns.raw(column), len(encryption.PREFIX) + 1, encryption.KEY_ID_LENGTH)
-            counts.update(row[0] for row in query(sa.select(key_id).where(columns.is_encrypted(column))))
-            counts[None] += query(sa.select(sa.func.count()).where(columns.is_in_clear(column)))[0][0]
+def count_in_clear() -> int:
+    return sum(
+        query(sa.select(sa.func.count()).where(columns.is_in_clear(column)))[0][0]
+        for column in chain(*secret_columns().values())
+    )
+
+
+def count_encrypted() -> Counter[str]:
+    """How many values each key has encrypted, by the key's id."""
+    counts: Counter[str] = Counter()
+    for column in chain(*secret_columns().values()):
+        key_id = sa.func.substr(columns.raw(column), len(encryption.PREFIX) + 1, encryption.KEY_ID_LENGTH)
+        counts.update(row[0] for row in query(sa.select(key_id).where(columns.is_encrypted(column))))
     return counts
 
 

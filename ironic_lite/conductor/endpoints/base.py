@@ -10,6 +10,7 @@ import oslo_messaging as messaging
 
 from ironic_lite import db, errors, redaction
 from ironic_lite.conductor.scheduler import Scheduler
+from ironic_lite.pause import HARMLESS_CALLS, PAUSE
 from ironic_lite.rpc import transport
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -37,6 +38,8 @@ def rpc(method: Method) -> Method:
     def endpoint(self: Endpoint, call: transport.Call, **arguments: Any) -> Any:
         try:
             try:
+                if method.__name__ not in HARMLESS_CALLS:
+                    PAUSE.require_off()
                 if call.is_stale:
                     raise errors.Unavailable("The request waited too long for its conductor. Try again.")
                 return method(self, **{name: msgspec.convert(value, types[name]) for name, value in arguments.items()})

@@ -82,7 +82,7 @@ class ClusterJob(Job):
         return True
 
 
-class _JobThread(threading.Thread):
+class JobThread(threading.Thread):
     def __init__(self, job: Job) -> None:
         super().__init__(name=f"job {job.name}", daemon=True)
         self.job = job
@@ -129,8 +129,8 @@ class _JobThread(threading.Thread):
 
 class JobRunner:
     def __init__(self, jobs: Sequence[Job]) -> None:
-        self._conductor_threads = [_JobThread(job) for job in jobs if not isinstance(job, ClusterJob)]
-        self._cluster_threads = [_JobThread(job) for job in jobs if isinstance(job, ClusterJob)]
+        self._conductor_threads = [JobThread(job) for job in jobs if not isinstance(job, ClusterJob)]
+        self._cluster_threads = [JobThread(job) for job in jobs if isinstance(job, ClusterJob)]
 
     def start(self) -> None:
         """Call this once the conductor is registered."""
@@ -149,4 +149,6 @@ class JobRunner:
             thread.stop()
         deadline = time.monotonic() + _STOP_TIMEOUT
         for thread in self._cluster_threads:
-            thread.join(max(deadline - time.monotonic(), 0))
+            # A paused conductor has not started them.
+            if thread.is_alive():
+                thread.join(max(deadline - time.monotonic(), 0))
