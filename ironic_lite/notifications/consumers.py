@@ -1,5 +1,6 @@
 """The named consumers of the outbox, and their stored cursors."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +9,9 @@ import sqlalchemy as sa
 from oslo_db.exception import DBDuplicateEntry
 
 from ironic_lite import clock, db
+from ironic_lite.db.tables.jobs import job_leases
 from ironic_lite.db.tables.outbox import consumers, outbox, relay
+from ironic_lite.db.tables.webhooks import webhooks
 from ironic_lite.notifications import feed
 
 
@@ -32,7 +35,7 @@ CONSUMERS = (BUS, NOVA)
 
 # Seconds between two writes that say that a consumer is still being run.
 _RENEWAL_INTERVAL = 600
-_CURSOR = sa.select(consumers.c.delivered, consumers.c.active_until).where(consumers.c.name == sa.bindparam("name"))
+_CURSOR = consumers.select().where(consumers.c.name == sa.bindparam("name"))
 
 
 @dataclass(frozen=True)
@@ -41,24 +44,62 @@ class Cursor:
     # The consumer is owed no event up to this sequence number.
     delivered: int
     is_active: bool
+    # How many events were removed before the consumer had taken them.
+    dropped: int
+
+
+def of_webhook(uuid: str, patterns: Iterable[str]) -> Consumer:
+    return Consumer(f"webhook {uuid}", sa.or_(*map(feed.of_type, patterns)))
+
+
+def _webhooks(*conditions: sa.ColumnElement[bool]) -> list[Consumer]:
+    rows = db.query(sa.select(webhooks.c.uuid, webhooks.c.events).where(*conditions))
+    return [of_webhook(row.uuid, row.events) for row in rows]
+
+
+def _cursors_of(chosen: Iterable[Consumer]) -> list[Cursor]:
+    return [
+        Cursor(consumer, row.delivered, row.active_until is None or row.active_until > clock.now(), row.dropped)
+        for consumer in chosen
+        for row in db.query(_CURSOR, {"name": consumer.name})
+    ]
 
 
 def cursors() -> list[Cursor]:
     """Of the consumers that have ever been run."""
-    return [
-        Cursor(consumer, delivered, active_until is None or active_until > clock.now())
-        for consumer in CONSUMERS
-        for delivered, active_until in db.query(_CURSOR, {"name": consumer.name})
-    ]
+    return _cursors_of([*CONSUMERS, *_webhooks()])
+
+
+def webhook_cursor(uuid: str) -> Cursor | None:
+    """None if the webhook has been deleted."""
+    return next(iter(_cursors_of(_webhooks(webhooks.c.uuid == uuid))), None)
+
+
+def add(consumer: Consumer) -> None:
+    """Inside a transaction: start a cursor after the last event that has a number."""
+    newest = db.query(sa.select(sa.func.max(feed.sequence())))[0][0]
+    db.execute(consumers.insert().values(name=consumer.name, delivered=newest or 0))
+
+
+def remove(consumer: Consumer) -> None:
+    """Inside a transaction: forget its cursor, and the lease of its job."""
+    db.execute(job_leases.delete().where(job_leases.c.name == consumer.name))
+    db.execute(consumers.delete().where(consumers.c.name == consumer.name))
+
+
+def record_drop(consumer: Consumer, count: int, last: int) -> None:
+    """Inside a transaction: it will never get `count` events, up to the number `last`."""
+    db.execute(consumers.update().where(consumers.c.name == consumer.name).values(dropped=consumers.c.dropped + count))
+    advance(consumer, last)
 
 
 def activate(consumer: Consumer) -> int:
     """Record that the consumer is being run, and return its cursor. A new one starts at the oldest event."""
     until = None if consumer.inactive_after is None else clock.after(consumer.inactive_after)
-    for delivered, stored_until in db.query(_CURSOR, {"name": consumer.name}):
-        if until and (until - stored_until).total_seconds() > _RENEWAL_INTERVAL:
+    for row in db.query(_CURSOR, {"name": consumer.name}):
+        if until and (until - row.active_until).total_seconds() > _RENEWAL_INTERVAL:
             db.execute(consumers.update().where(consumers.c.name == consumer.name).values(active_until=until))
-        return int(delivered)
+        return int(row.delivered)
     with suppress(DBDuplicateEntry):
         db.execute(consumers.insert().values(name=consumer.name, delivered=0, active_until=until))
     return 0

@@ -39,7 +39,8 @@ class Commits:
         with self._changed:
             self.count += 1
             self._changed.notify_all()
-        for listener in self.listeners:
+        # A copy, since webhooks come and go.
+        for listener in tuple(self.listeners):
             listener()
 
     def wait(self, seen: int) -> None:
@@ -56,6 +57,11 @@ def _has_one_writer() -> bool:
 
 def sequence() -> sa.Column[int]:
     return outbox.c.id if _has_one_writer() else outbox.c.sequence
+
+
+def of_type(pattern: str) -> sa.ColumnElement[bool]:
+    """Selects events by their type. In `pattern`, "*" stands for any text."""
+    return outbox.c.event_type.like(pattern.strip().lower().replace("_", "/_").replace("*", "%"), escape="/")
 
 
 @contextmanager

@@ -53,7 +53,8 @@ def report_change(action: str, work: Callable[[Start], T], *, service: str = API
     started: list[tuple[Record, Event]] = []
 
     def start(record: Record) -> None:
-        started.append((record, _event(record, action, "start", service, {})))
+        if record.has_notifications:
+            started.append((record, _event(record, action, "start", service, {})))
 
     def attempt() -> T:
         started.clear()

@@ -46,6 +46,7 @@ def trim(lease: JobLease) -> None:
                 "the consumer %s is behind by more than max_backlog or max_backlog_mib",
                 *(lost, last, cursor.consumer.name),
             )
+            lease.transaction(partial(consumers.record_drop, cursor.consumer, lost, last))
     for segment in sizes.oldest_first():
         lease.transaction(partial(_remove_up_to, min(segment.last_sequence, last)))
         if segment.last_sequence >= last:

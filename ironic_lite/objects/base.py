@@ -63,6 +63,8 @@ class Record(base.VersionedObject):
     field_types: ClassVar[dict[str, Any]]
     # Columns that no user sees, and whose changes leave updated_at alone.
     internal: ClassVar[frozenset[str]] = frozenset({"id"})
+    # Whether a create, an update and a delete are written to the outbox.
+    has_notifications: ClassVar[bool] = True
     _names: ClassVar[tuple[str, ...]]
     _slots: ClassVar[tuple[str, ...]]
     _json: ClassVar[frozenset[str]]

@@ -43,26 +43,22 @@ _LONGEST_STREAM = 300
 _SHORTEST_GAP = 0.05
 
 
-def _of_type(pattern: str) -> Any:
-    return outbox.c.event_type.like(pattern.strip().lower().replace("_", "/_").replace("*", "%"), escape="/")
-
-
 def _scope(request: Request) -> list[Any]:
     if request.may("notifications:list_all"):
         return []
     if not (project := request.caller.project_id):
         request.authorize("notifications:list_all")
     request.authorize("node:list")
-    kinds = _of_type("baremetal.node.*")
+    kinds = feed.of_type("baremetal.node.*")
     if request.may("port:list"):
-        kinds |= _of_type("baremetal.port.*")
+        kinds |= feed.of_type("baremetal.port.*")
     return [(outbox.c.owner == project) | (outbox.c.lessee == project), kinds]
 
 
 def _conditions(request: Request) -> list[Any]:
     conditions = _scope(request)
     if "event_type" in request.query:
-        conditions.append(sa.or_(*map(_of_type, request.query["event_type"].split(","))))
+        conditions.append(sa.or_(*map(feed.of_type, request.query["event_type"].split(","))))
     if (node := request.query.get("node")) is not None:
         # A UUID is not looked up: the node may be gone, or yet to come.
         uuid = identifiers.uuid_or_none(node) or Node.get(*NODES.scope(request), name=node).uuid

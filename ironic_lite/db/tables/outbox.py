@@ -30,6 +30,8 @@ consumers = table(
     Column("delivered", COUNTER, nullable=False),
     # Events are kept for the consumer until this time. NULL means always.
     Column("active_until", TIME),
+    # How many events were removed before it had taken them.
+    Column("dropped", COUNTER, nullable=False, server_default="0"),
 )
 
 # The size of the outbox, in segments of consecutive events, so that each payload is measured only once.
