@@ -59,12 +59,10 @@ class Discovery(Endpoint, calls.DiscoveryCalls):
         return str(first.uuid) if is_retry and not others else None
 
     def _enrol(self, node: Node, new_ports: list[Port], report: dict[str, Any]) -> None:
-        if failure := report["plugin_data"].get("error"):
-            raise errors.AgentError(f"Its agent could not collect the inventory: {str(failure)[:500]!r}")
+        new_ports = inventory.describe_discovered(node, new_ports, report)
         if not new_ports:
             raise errors.Invalid("Its report has no MAC address to know it by.")
         report["plugin_data"]["auto_discovered"] = True
-        inventory.describe(node, report["inventory"])
         matched, changes = inventory.by_rules(node, new_ports, report)
         for record, changed in changes:
             record.update(changed)
