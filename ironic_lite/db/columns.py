@@ -53,6 +53,10 @@ class SecretText(sa.TypeDecorator[str]):
     impl = TEXT
     cache_ok = True
 
+    @property
+    def python_type(self) -> type[str]:
+        return str
+
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
         return None if value is None else KEYRING.encrypt(value)
 
