@@ -173,6 +173,9 @@ class Scheduler:
     def _wake(self, node_uuid: str) -> None:
         try:
             task = self.tasks.shared(node_uuid)
+            # The list of due nodes may be older than the end of the node's last turn.
+            if task.node.wake_at is None or task.node.wake_at > clock.now():
+                return
             task.take_lease(store=lambda: task.node.update({"wake_at": None}))
         except (errors.Error, *db.DatabaseError):
             # Locked or gone, or the database is away: the stored wake-up stays for the next tick.
