@@ -232,6 +232,10 @@ class Record(base.VersionedObject):
             parameters[name] = orjson.Fragment(parameters[name])
 
         def write() -> None:
+            if watcher := db.current_watcher():
+                watcher.on_record(
+                    self, "create" if statement.is_insert else "delete" if statement.is_delete else "update"
+                )
             result: Any = db.execute(statement, parameters)
             # If the transaction is undone, the changes count as unsaved again, so that it can be run again.
             db.after_rollback(partial(self._mark_stored, self._stored))
