@@ -18,6 +18,8 @@ LOG = logging.getLogger(__name__)
 
 CONF.register_opts(notifier._notifier_opts, group="oslo_messaging_notifications")
 
+# The driver of ironic-prometheus-exporter. It takes only sensor data, which `samples.py` sends.
+EXPORTER_DRIVER = "prometheus_exporter"
 _EXCHANGE = "ironic"
 _DRIVERS = ("messagingv2", "log", "noop")
 # Events that the database would not take, on their way to the bus.
@@ -25,7 +27,7 @@ _unstored: queue.Queue[Mapping[str, Any]] = queue.Queue(1000)
 
 
 def drivers() -> set[str]:
-    return set(CONF.oslo_messaging_notifications.driver) - {"noop"}
+    return set(CONF.oslo_messaging_notifications.driver) - {"noop", EXPORTER_DRIVER}
 
 
 @cache
@@ -40,7 +42,8 @@ def check_configuration() -> None:
         return
     if unknown := drivers().difference(_DRIVERS):
         raise errors.ConfigurationError(
-            f"[oslo_messaging_notifications] driver takes {', '.join(_DRIVERS)}, one a line; not {min(unknown)}."
+            f"[oslo_messaging_notifications] driver takes {', '.join(_DRIVERS)} and {EXPORTER_DRIVER}, one a line; "
+            f"not {min(unknown)}."
         )
     if not CONF.oslo_messaging_notifications.driver:
         LOG.warning("notification_level has no effect until [oslo_messaging_notifications] driver is set")

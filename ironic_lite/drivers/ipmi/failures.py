@@ -1,5 +1,9 @@
 """What each IPMI failure means to the caller. The native and the ipmitool interfaces both use these."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 from pyghmi.ipmi.private import util
 
 from ironic_lite import errors
@@ -13,6 +17,7 @@ WRONG_STATE = 0xD5
 _NOT_NOW = (0xC0, 0xC4, 0xD0, 0xD1, 0xD2)
 # With these it may have acted all the same: timed out, no response to give, duplicate request.
 _UNCERTAIN = (0xC3, 0xCE, 0xCF)
+_further_action: ContextVar[tuple[int, int] | None] = ContextVar("further_action", default=None)
 
 
 class Refused(errors.BMCError):
@@ -32,7 +37,17 @@ class Unconfirmed(errors.BMCError):
 
 def is_action(netfn: int, command: int) -> bool:
     """Whether a request must never be sent twice. Many BMCs carry out every copy that they get."""
-    return (netfn, command) == CHASSIS_CONTROL
+    return (netfn, command) in (CHASSIS_CONTROL, _further_action.get())
+
+
+@contextmanager
+def as_action(netfn: int, command: int) -> Iterator[None]:
+    """In this thread, count a further request as an action: nobody knows what an operator's raw command does."""
+    token = _further_action.set((netfn, command))
+    try:
+        yield
+    finally:
+        _further_action.reset(token)
 
 
 def code_in_words(netfn: int, command: int, code: int) -> str:

@@ -1,8 +1,10 @@
 """Reading a BMC's sensors. pyghmi decodes the records; fetching them is done here, within a deadline."""
 
+import string
 import struct
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,7 +22,25 @@ _FULL_OR_COMPACT = (b"\x51\x01", b"\x51\x02")
 # Sensors of other controllers could be reached only by bridging.
 _BMC = 0x20
 _SIX_BIT_ASCII = 2
+_THRESHOLD = 1
 _HEALTH = ((4, "failed"), (2, "critical"), (1, "warning"), (0, "ok"))
+
+
+@dataclass
+class Sensor:
+    name: str
+    number: int
+    type_name: str
+    type_number: int
+    # What it measures, as "7.1 (System Board)".
+    entity: str
+    has_thresholds: bool
+    units: str | None
+    # The BMC's answer to Get Sensor Reading. None if there is no reading.
+    raw: bytes | None = None
+    value: float | None = None
+    health: str | None = None
+    states: list[str] = field(default_factory=list)
 
 
 def within_time(send: Send) -> Send:
@@ -75,6 +95,16 @@ def decode_text(type_and_length: int, text: bytes) -> str:
 
 
 def read(records: Iterable[bytes], send: Send) -> dict[str, dict[str, Any]]:
+    """By type and name, as the API shows them."""
+    found: dict[str, dict[str, Any]] = {}
+    for sensor in read_each(records, send):
+        of_type = found.setdefault(sensor.type_name, {})
+        name = f"{sensor.name} ({sensor.number:#04x})" if sensor.name in of_type else sensor.name
+        of_type[name] = {"value": sensor.value, "units": sensor.units, "health": sensor.health, "states": sensor.states}
+    return found
+
+
+def read_each(records: Iterable[bytes], send: Send) -> Iterator[Sensor]:
     from pyghmi.ipmi import sdr
     from pyghmi.ipmi.private import constants
 
@@ -87,7 +117,6 @@ def read(records: Iterable[bytes], send: Send) -> dict[str, dict[str, Any]]:
     asker = SimpleNamespace(
         raw_command=lambda netfn, command, data: {"data": send(netfn, command, [int(byte) & 0xFF for byte in data])}
     )
-    found: dict[str, dict[str, Any]] = {}
     for record in records:
         if record[2:4] not in _FULL_OR_COMPACT:
             continue
@@ -98,17 +127,23 @@ def read(records: Iterable[bytes], send: Send) -> dict[str, dict[str, Any]]:
             continue
         if entry.sensor_owner != _BMC or entry.sensor_lun:
             continue
-        units = entry.unit_suffix.strip() or None
-        shown: dict[str, Any] = {"value": None, "units": units, "health": None, "states": []}
+        sensor = Sensor(
+            name=entry.name.strip("\0 "),
+            number=entry.sensor_number,
+            type_name=entry.sensor_type,
+            type_number=entry.sensor_type_number,
+            entity=f"{record[8]}.{record[9] & 0x7F} ({string.capwords(entry.entity)})",
+            has_thresholds=entry.reading_type == _THRESHOLD,
+            units=entry.unit_suffix.strip() or None,
+        )
         try:
-            reading = entry.decode_sensor_reading(asker, send(*_GET_READING, [entry.sensor_number]).ljust(3, b"\0"))
+            raw = send(*_GET_READING, [entry.sensor_number]).ljust(3, b"\0")
+            reading = entry.decode_sensor_reading(asker, raw)
         except (Refused, ArithmeticError, LookupError, ValueError, NotImplementedError):
             # An empty socket, say: the sensor is listed without a reading.
             reading = None
         if reading and not reading.unavailable:
-            shown["value"] = None if reading.value is None else round(reading.value, 3)
-            shown["health"] = next(word for level, word in _HEALTH if reading.health >= level)
-            shown["states"] = reading.states
-        of_type, name = found.setdefault(entry.sensor_type, {}), entry.name.strip("\0 ")
-        of_type[f"{name} ({entry.sensor_number:#04x})" if name in of_type else name] = shown
-    return found
+            sensor.raw, sensor.states = raw, reading.states
+            sensor.value = None if reading.value is None else round(reading.value, 3)
+            sensor.health = next(word for level, word in _HEALTH if reading.health >= level)
+        yield sensor

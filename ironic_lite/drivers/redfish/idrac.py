@@ -7,16 +7,16 @@ operators know the interfaces, and what those add.
 import dataclasses
 import time
 
-from ironic_lite import errors
-from ironic_lite.drivers.interfaces import Identity, VendorInterface, passthru
-from ironic_lite.drivers.redfish import actions, changes, identity, manager_restart, media, progress
+from ironic_lite.drivers.interfaces import Identity
+from ironic_lite.drivers.redfish import actions, changes, identity, manager_restart, progress
 from ironic_lite.drivers.redfish.bios import RedfishBIOS
-from ironic_lite.drivers.redfish.bmc import BMC, Redfish
+from ironic_lite.drivers.redfish.bmc import BMC
 from ironic_lite.drivers.redfish.boot import VirtualMediaBoot
 from ironic_lite.drivers.redfish.boot_override import MODE
 from ironic_lite.drivers.redfish.documents import Reply, canonical, link, section, text
 from ironic_lite.drivers.redfish.inspect import RedfishInspect
 from ironic_lite.drivers.redfish.management import RedfishManagement
+from ironic_lite.drivers.redfish.passthru import RedfishVendor
 from ironic_lite.drivers.redfish.power import RedfishPower
 from ironic_lite.drivers.redfish.raid import RedfishRAID
 from ironic_lite.drivers.redfish.vendors.dell import Dell
@@ -134,13 +134,8 @@ class IdracInspect(RedfishInspect):
         return nics.pop() if len(nics) == 1 else None
 
 
-class IdracVendor(Redfish, VendorInterface):
-    @passthru("POST")
-    def eject_vmedia(self, task: Task, boot_device: str | None = None) -> None:
-        """Eject the virtual media of one type (cdrom, disk or floppy), or of all."""
-        if boot_device not in (None, *media.MEDIA_TYPES):
-            raise errors.Invalid(f"boot_device must be one of: {', '.join(media.MEDIA_TYPES)}.")
-        media.eject(BMC(task), [boot_device] if boot_device else None)
+class IdracVendor(RedfishVendor):
+    pass
 
 
 class IdracBIOS(RedfishBIOS):

@@ -137,6 +137,10 @@ class Survey:
         ]
 
 
+def mac_addresses(bmc: BMC) -> list[str]:
+    return [nic["mac_address"] for nic in Survey(bmc).interfaces()]
+
+
 class RedfishInspect(Redfish, InspectInterface):
     def __init__(self) -> None:
         hooks.warn_of_faults("[redfish] inspection_hooks", hooks.names_in(CONF.redfish.inspection_hooks))
