@@ -10,7 +10,8 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from ironic_lite import db, errors, identifiers, images
-from ironic_lite.drivers.boot import ipxe
+from ironic_lite.drivers import lasting_files
+from ironic_lite.drivers.boot import ipxe, ipxe_programs, listener_scripts
 from ironic_lite.httpd.gateway import Gateway
 from ironic_lite.objects import boot_progress
 
@@ -43,17 +44,20 @@ class Listener:
             elif image := _IMAGE.fullmatch(scope.path):
                 self._serve_image(scope, protocol, *image.groups())
             elif scope.path == "/boot.ipxe":
-                protocol.response_str(200, _TEXT, ipxe.entry_script())
+                protocol.response_str(200, _TEXT, listener_scripts.entry_script())
             elif (script := _SCRIPT.fullmatch(scope.path)) and (mac := identifiers.mac_or_none(script[1])):
                 nics = _nics_in(scope.query_string)
                 self._agent_api.run(protocol, lambda: protocol.response_str(200, _TEXT, _script_or_retry(mac, nics)))
+            elif scope.path.endswith(".efi") and (program := ipxe_programs.find(scope.path.removeprefix("/"))):
+                _send_file(scope, protocol, program, program.stat().st_size)
             else:
                 self._agent_api.handle(scope, protocol)
         except errors.Error as error:
             protocol.response_str(error.status, _TEXT, f"{error}\n")
 
     def _serve_image(self, scope: Any, protocol: Any, node_uuid: str | None, grant: str, name: str) -> None:
-        path = images.shared_cache().open_grant(grant)
+        lasting = node_uuid and lasting_files.find(node_uuid, grant, name)
+        path = lasting or images.shared_cache().open_grant(grant)
         size = path.stat().st_size
         if node_uuid and name in boot_progress.DOWNLOADS and scope.method == "GET":
             self._record_download(grant, node_uuid, name, size)
@@ -87,10 +91,10 @@ def _nics_in(query: str) -> list[str]:
 
 def _script_or_retry(mac: str, nics: list[str]) -> str:
     try:
-        return ipxe.script_for(mac, nics)
+        return listener_scripts.script_for(mac, nics)
     except (errors.Error, *db.DatabaseError) as error:
         LOG.warning("There is no boot script for %s yet: %s", mac, error)
-        return ipxe.retry_script()
+        return listener_scripts.retry_script()
 
 
 def _wanted_span(header: str, size: int) -> tuple[int, int] | None:

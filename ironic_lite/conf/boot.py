@@ -98,6 +98,12 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             )
             for name in ("deploy_kernel", "deploy_ramdisk", "rescue_kernel", "rescue_ramdisk", "bootloader")
         ),
+        cfg.FloatOpt(
+            "boot_files_interval",
+            default=30,
+            min=0.1,
+            help="Seconds between checks that the files written for servers and BMCs agree with the database.",
+        ),
     ],
     "redfish": [
         cfg.StrOpt(
@@ -119,7 +125,7 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.BoolOpt(
             "force_dhcp",
             default=False,
-            help="For inspection, have the agent use DHCP on every NIC, and leave the node's network_data out.",
+            help="For inspection, leave the node's network_data out so that every NIC uses DHCP, and collect LLDP.",
         ),
     ],
 }

@@ -63,15 +63,18 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.StrOpt(
             "kernel_append_params",
             default="nofb vga=normal",
-            help="Added to the ramdisk's kernel command line, however it is booted.",
+            deprecated_name="pxe_append_params",
+            help="Added to the ramdisk's kernel command line.",
         ),
     ],
     "dhcp": [
         cfg.StrOpt(
             "dhcp_provider",
             default="none",
-            choices=["none", "dnsmasq"],
-            help="With dnsmasq, the conductor runs DHCP and TFTP on the interface that has my_ip.",
+            choices=["none", "neutron", "dnsmasq"],
+            help="With dnsmasq and a dhcp_range, the conductor runs DHCP and TFTP on the interface that has my_ip. "
+            "With dnsmasq alone, it writes into the [dnsmasq] directories of a dnsmasq that you run. "
+            "neutron is the same as none: a network interface that uses Neutron always sets its boot options.",
         ),
         cfg.ListOpt("dhcp_range", help="First and last address that dnsmasq hands out."),
         cfg.IPOpt("router", help="Gateway that dnsmasq announces; none while unset."),
@@ -79,20 +82,20 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.ListOpt(
             "ipxe_paths",
             default=["/usr/lib/ipxe", "/usr/share/ipxe"],
-            help="Directories to search for the iPXE programs that TFTP serves.",
+            help="Directories to search for the iPXE programs that TFTP and the provisioning listener serve.",
         ),
     ],
     "deploy": [
         cfg.StrOpt(
             "external_http_url",
             regex=BASE_URL,
-            help="URL at which BMCs reach this conductor's provisioning listener, if not at my_ip. "
+            help="URL at which BMCs reach http_root or the provisioning listener, if not the usual one. "
             "A node's driver_info/external_http_url overrides it.",
         ),
         cfg.StrOpt(
             "external_callback_url",
             regex=BASE_URL,
-            help="URL that an agent which boots from virtual media calls, if not the provisioning listener at my_ip.",
+            help="URL that an agent which boots from virtual media calls, if not the usual one.",
         ),
         cfg.StrOpt(
             "default_boot_mode",

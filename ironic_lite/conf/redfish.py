@@ -57,9 +57,10 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         ),
         cfg.IntOpt(
             "instance_media_lifetime",
-            default=30 * 86400,
             min=1,
-            help="Seconds for which a BMC can read the ISO of an instance that runs from a ramdisk.",
+            deprecated_for_removal=True,
+            deprecated_reason="A BMC can now read an ISO for as long as it is in the drive.",
+            help="It has no effect.",
         ),
     ],
 }

@@ -1,6 +1,7 @@
 """Getting files into the conductor's cache without holding a thread, and URLs for them."""
 
 import re
+import shutil
 import time
 from typing import Any
 
@@ -9,6 +10,7 @@ from oslo_utils import netutils
 from ironic_lite import errors, images
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.conf.provisioning import BASE_URL
+from ironic_lite.drivers import web_root
 from ironic_lite.drivers.parameters import DriverInfo
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.objects import Node
@@ -16,6 +18,8 @@ from ironic_lite.objects.runs import WaitKind
 
 # Long enough for a cached file to be confirmed, so that the common case needs no second call.
 _MOMENT = 0.2
+# The secret part of a URL.
+GRANT = re.compile(r"[0-9a-f]{64}-(?P<expiry>[0-9]{1,12})-[0-9a-f]{32}")
 
 
 def instance_source(node: Node, key: str, checksum: Any = None, **details: Any) -> images.Source:
@@ -35,19 +39,49 @@ def fetch(source: images.Source, *, disk: bool = False) -> images.Image | Waitin
     )
 
 
-def url_of(
-    image: images.Image, name: str, node: Node | None = None, seconds: float | None = None, *, base: str | None = None
-) -> str:
-    """An unguessable, expiring URL on the provisioning listener. Some BMCs go by the file's name.
+def wait_for(source: images.Source) -> images.Image:
+    """Immediate after `fetch`. It holds the thread, so it is only for work that cannot wait in any other way."""
+    image = images.shared_cache().request(source, disk=False).wait(CONF.image_cache.download_timeout)
+    if image is None:
+        raise errors.ImageError(f"Image {source} is still being downloaded. Try again later.")
+    return image
 
-    With `node`, the download shows in that node's history. For a BMC, `base` is from `base_for_bmc`.
-    """
+
+def can_serve() -> bool:
+    """Whether this conductor has URLs to give: on the operator's web server, or on its own listener."""
+    return bool(web_root.url() or provisioning_url())
+
+
+def url_of(image: images.Image, name: str, node: Node | None = None, *, base: str | None = None) -> str:
+    """An unguessable, expiring URL. For a BMC, `base` is from `base_for_bmc`. Some BMCs go by the file's name."""
+    if not web_root.url():
+        return listener_url_of(image, name, node, base=base)
+    directory = web_root.BMC_DIRECTORY if base else CONF.deploy.http_image_subdir
+    relative = f"{directory}/{images.shared_cache().grant(image)}/{name}"
+    web_root.hide_listing(web_root.path() / directory)
+    web_root.place(image, web_root.path() / relative, (CONF.redfish if base else CONF.pxe).file_permission)
+    return f"{base or web_root.url()}/{relative}"
+
+
+def listener_url_of(image: images.Image, name: str, node: Node | None, *, base: str | None = None) -> str:
+    """With `node`, the download shows in that node's history."""
     whose = f"{node.uuid}/" if node else ""
-    return f"{base or provisioning_url()}/images/{whose}{images.shared_cache().grant(image, seconds)}/{name}"
+    return f"{base or provisioning_url()}/images/{whose}{images.shared_cache().grant(image)}/{name}"
+
+
+def remove_expired() -> None:
+    """A web server knows nothing of a URL's expiry, so the file has to go."""
+    if not web_root.url():
+        return
+    for directory in (web_root.BMC_DIRECTORY, CONF.deploy.http_image_subdir):
+        for granted in (web_root.path() / directory).glob("*-*-*"):
+            # The time is in hundredths of a second.
+            if (grant := GRANT.fullmatch(granted.name)) and int(grant["expiry"]) < time.time() * 100:
+                shutil.rmtree(granted, ignore_errors=True)
 
 
 def base_for_bmc(node: Node) -> str | None:
-    """Where the node's BMC reaches the provisioning listener. It may be on another network, or need HTTPS."""
+    """Where the node's BMC reaches this conductor's files. It may be on another network, or need HTTPS."""
     info = DriverInfo(node)
     if own := info.text("external_http_url", "").strip():
         if not re.fullmatch(BASE_URL, own):
@@ -55,6 +89,8 @@ def base_for_bmc(node: Node) -> str | None:
         return own.rstrip("/")
     if CONF.deploy.external_http_url:
         return str(CONF.deploy.external_http_url).rstrip("/")
+    if web_root.url():
+        return web_root.url()
     if CONF.my_ip and CONF.provisioning.tls_port:
         return f"https://{netutils.escape_ipv6(CONF.my_ip)}:{CONF.provisioning.tls_port}"
     return provisioning_url()

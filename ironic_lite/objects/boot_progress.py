@@ -42,6 +42,10 @@ _NO_CALL = "but the agent never called, so check on the console that the ramdisk
 _CALL_FROM_RAMDISK = Sign("the agent to call home", f"the server downloaded the ramdisk {_NO_CALL} my_ip")
 _CALL_FROM_ISO = Sign("the agent to call home", f"the BMC read the ISO {_NO_CALL} my_ip")
 _CALL = Sign("the agent to call home", "check that the ramdisk boots and can reach my_ip")
+_CALL_FROM_WEB_SERVER = Sign(
+    "the agent to call home",
+    "the web server's log shows what was downloaded from http_url, and the console whether the ramdisk reaches the API",
+)
 _HEARTBEAT = Sign("the agent's first heartbeat", "it has looked its node up, so read its log on the console")
 
 
@@ -50,7 +54,12 @@ def next_sign(node: Node) -> Sign:
     boot = node.ramdisk
     if node.agent.looked_up:
         return _HEARTBEAT
+    if CONF.deploy.http_url:
+        # The conductor does not see these downloads.
+        return _CALL_FROM_WEB_SERVER
     if boot.media:
+        if CONF.deploy.ramdisk_image_download_source != "local":
+            return _CALL
         return _CALL_FROM_ISO if "boot.iso" in boot.fetched else _ISO
     if not boot.netboot:
         return _CALL

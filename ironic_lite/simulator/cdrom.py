@@ -5,6 +5,7 @@ import itertools
 import re
 import shlex
 import tempfile
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from ironic_lite.simulator import http
@@ -13,6 +14,16 @@ if TYPE_CHECKING:
     from ironic_lite.simulator.server import Server
 
 _EFI_PLATFORM = 0xEF
+
+
+@dataclass(frozen=True)
+class Disc:
+    """What a ramdisk finds on the disc from which it was started."""
+
+    label: str
+    publisher: str
+    # By path, the files below /etc and /openstack.
+    settings: dict[str, bytes]
 
 
 class _NotBootable(Exception):
@@ -32,26 +43,26 @@ async def boot_from(server: "Server", url: str | None) -> list[str] | None:
             response = await http.request(url, lambda: http.trust(server.fleet.ca_file), sink=disc.write)
             if response.status != 200:
                 raise _NotBootable(f"HTTP {response.status}")
-            return _command_line(disc, server.uefi)
+            return _start(server, disc)
     except (_NotBootable, http.Unreachable) as error:
         server.record(f"cdrom boot failed: {error}")
         return None
 
 
-def _command_line(disc: BinaryIO, uefi: bool) -> list[str]:
+def _start(server: "Server", disc: BinaryIO) -> list[str]:
     import pycdlib
     from pycdlib.pycdlibexception import PyCdlibException
 
-    iso, menu = pycdlib.PyCdlib(), io.BytesIO()
+    iso, uefi = pycdlib.PyCdlib(), server.uefi
     try:
         iso.open_fp(disc)
         catalog = iso.eltorito_boot_catalog
         if not catalog or not _has_entry(catalog, uefi):
             raise _NotBootable("no boot image for this firmware")
-        iso.get_file_from_iso_fp(menu, rr_path="/EFI/BOOT/grub.cfg" if uefi else "/isolinux/isolinux.cfg")
-        commands = dict(re.findall(r"^\s*(\w+) (.+)", menu.getvalue().decode(), re.MULTILINE))
+        menu = _read(iso, "/EFI/BOOT/grub.cfg" if uefi else "/isolinux/isolinux.cfg")
+        commands = dict(re.findall(r"^\s*(\w+) (.+)", menu.decode(), re.MULTILINE))
         if uefi:
-            kernel, *arguments = _grub_words(commands["linux"])
+            kernel, *arguments = grub_words(commands["linux"])
             needed = [kernel, commands["initrd"]]
         else:
             arguments = commands["APPEND"].split()
@@ -60,7 +71,21 @@ def _command_line(disc: BinaryIO, uefi: bool) -> list[str]:
             iso.get_record(rr_path=path)
     except (PyCdlibException, KeyError) as error:
         raise _NotBootable(repr(error)) from None
+    settings = {
+        f"{directory}/{name}": _read(iso, f"{directory}/{name}")
+        for directory, _, names in iso.walk(rr_path="/")
+        for name in names
+        if directory.startswith(("/etc", "/openstack"))
+    }
+    label, publisher = iso.pvd.volume_identifier, iso.pvd.publisher_identifier.text
+    server.disc = Disc(label.decode().strip(), publisher.decode().strip(), settings)
     return arguments
+
+
+def _read(iso: Any, path: str) -> bytes:
+    content = io.BytesIO()
+    iso.get_file_from_iso_fp(content, rr_path=path)
+    return content.getvalue()
 
 
 def _has_entry(catalog: Any, uefi: bool) -> bool:
@@ -69,7 +94,7 @@ def _has_entry(catalog: Any, uefi: bool) -> bool:
     return _EFI_PLATFORM in (first, *(section.platform_id for section in catalog.sections)) if uefi else first == 0
 
 
-def _grub_words(line: str) -> list[str]:
+def grub_words(line: str) -> list[str]:
     """The words of the first command: a semicolon outside quotes ends it."""
     lexer = shlex.shlex(line, posix=True, punctuation_chars=";")
     lexer.whitespace_split = True

@@ -37,6 +37,22 @@ async def boot(server: "Server", url: str) -> list[str] | None:
     return None
 
 
+async def fetch(server: "Server", url: str, *, keep: bool = True) -> bytes:
+    try:
+        response = await http.request(
+            url,
+            lambda: http.trust(server.fleet.ca_file),
+            headers={"User-Agent": "iPXE/1.21.1"},
+            sink=None if keep else len,
+        )
+    except http.Unreachable as error:
+        raise Failed(str(error)) from None
+    if response.status != 200:
+        raise Failed(f"{url}: HTTP {response.status}")
+    server.print(f"{url}... ok")
+    return response.body
+
+
 def _without_options(words: list[str]) -> list[str]:
     while words and words[0].startswith("-"):
         words = words[2 if words[0] in _OPTIONS_WITH_VALUE else 1 :]
@@ -63,25 +79,10 @@ class _Ipxe:
         value = self.settings.get(name, "")
         return value.replace(":", "-") if style == "hexhyp" else value
 
-    async def _fetch(self, url: str, *, keep: bool) -> bytes:
-        try:
-            response = await http.request(
-                url,
-                lambda: http.trust(self.server.fleet.ca_file),
-                headers={"User-Agent": "iPXE/1.21.1"},
-                sink=None if keep else len,
-            )
-        except http.Unreachable as error:
-            raise Failed(str(error)) from None
-        if response.status != 200:
-            raise Failed(f"{url}: HTTP {response.status}")
-        self.server.print(f"{url}... ok")
-        return response.body
-
     async def chain(self, url: str, depth: int) -> None:
         if depth > _MAX_DEPTH:
             raise Failed(f"{url}: scripts chain too deep")
-        script = (await self._fetch(url, keep=True)).decode(errors="replace")
+        script = (await fetch(self.server, url)).decode(errors="replace")
         if not script.startswith("#!ipxe"):
             raise Failed(f"{url}: not an iPXE script")
         lines = [line.strip() for line in re.sub(r"\\\r?\n", "", script).splitlines()]
@@ -131,7 +132,9 @@ class _Ipxe:
             case ["echo", *text]:
                 self.server.print(" ".join(text))
             case ["set", name, *value]:
-                self.settings[name] = " ".join(value)
+                self.settings[name.partition(":")[0]] = " ".join(value)
+            case ["inc", name]:
+                self.settings[name] = str(int(self.settings.get(name) or 0) + 1)
             case ["isset", value] if not value:
                 raise Failed("not set")
             case ["iseq", left, right] if left != right:
@@ -145,10 +148,10 @@ class _Ipxe:
             case ["chain", url]:
                 await self.chain(urljoin(base, url), depth + 1)
             case ["kernel", url, *arguments]:
-                await self._fetch(urljoin(base, url), keep=False)
+                await fetch(self.server, urljoin(base, url), keep=False)
                 self.kernel_arguments = arguments
             case ["initrd", url, *_]:
-                await self._fetch(urljoin(base, url), keep=False)
+                await fetch(self.server, urljoin(base, url), keep=False)
                 self.has_initrd = True
             case ["boot"]:
                 if self.kernel_arguments is None or not self.has_initrd:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from ironic_lite.simulator import cdrom, http, netboot
+from ironic_lite.simulator import cdrom, http, httpboot, netboot
 from ironic_lite.simulator.agent import Agent
 from ironic_lite.simulator.disk import GIB, Disk
 from ironic_lite.simulator.options import Options
@@ -71,6 +71,11 @@ class Server:
         self.running: Literal["off", "firmware", "setup", "agent", "disk"] = "off"
         # The URL of the image in the virtual drive.
         self.cdrom: str | None = None
+        # The last ISO that was booted.
+        self.disc: cdrom.Disc | None = None
+        # What UEFI HTTP boot starts: the URL that the BMC was given, or else the one that DHCP names.
+        self.http_boot_uri: str | None = None
+        self.dhcp_http_url: str | None = None
         # Called in each boot, once the firmware has tested the hardware.
         self.after_post: list[Callable[[], None]] = []
         self.agent: Agent | None = None
@@ -149,7 +154,11 @@ class Server:
             await asyncio.sleep(self.options.boot_delay)
             for pending in self.after_post:
                 pending()
-            loader = {"pxe": self._boot_from_network, "cdrom": lambda: cdrom.boot(self)}.get(device)
+            loader = {
+                "pxe": self._boot_from_network,
+                "cdrom": lambda: cdrom.boot(self),
+                "uefihttp": lambda: httpboot.boot(self, self.http_boot_uri or self.dhcp_http_url),
+            }.get(device)
             if loader and (arguments := await loader()) is not None:
                 self.record("boot agent")
                 self.agent = Agent(self, arguments)
@@ -174,6 +183,8 @@ class Server:
 
     async def _boot_from_network(self) -> list[str] | None:
         """Return the command line of the kernel that was loaded, or None to go on to the disk."""
+        if self.dhcp_http_url:
+            return await httpboot.boot(self, self.dhcp_http_url)
         pauses = http.back_off()
         while self.fleet.boot_url:
             try:

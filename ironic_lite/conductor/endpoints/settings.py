@@ -10,8 +10,7 @@ from ironic_lite.conductor.endpoints.base import Endpoint, rpc
 from ironic_lite.conductor.facts import refresh
 from ironic_lite.conductor.runs import operations
 from ironic_lite.conductor.task import Task
-from ironic_lite.conf import provisioning_url
-from ironic_lite.drivers import raid_config
+from ironic_lite.drivers import downloads, lasting_files, raid_config
 from ironic_lite.drivers.interfaces import ManagementInterface
 from ironic_lite.drivers.loader import BareDriver
 from ironic_lite.drivers.noop import Absent
@@ -52,13 +51,15 @@ class Settings(Endpoint, calls.SettingsCalls):
     def detach_virtual_media(self, *, node_uuid: str, device_types: list[str] | None) -> None:
         with self._at_rest(node_uuid) as task:
             bmc_retry.call(task, lambda: task.driver.management.detach_virtual_media(task, device_types))
+            lasting_files.release(task, device_types or lasting_files.DRIVES)
 
     @rpc
     def attach_virtual_media(self, *, node_uuid: str, device_type: str, image_url: str, cached: bool) -> None:
         """An image that passes through the cache is attached after the reply; a failure goes to last_error."""
-        if not (cached and provisioning_url()):
+        if not (cached and downloads.can_serve()):
             with self._at_rest(node_uuid) as task:
                 bmc_retry.call(task, lambda: task.driver.management.attach_virtual_media(task, device_type, image_url))
+                lasting_files.release(task, [device_type])
             return
 
         request = MediaRequest(device_type, image_url)

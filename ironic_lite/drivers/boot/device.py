@@ -22,6 +22,11 @@ def forced_persistence(node: Node) -> bool | None:
         raise DriverInfo(node).invalid(_KEY, "Always, Default or Never") from None
 
 
+def lasts(node: Node, persistent: bool) -> bool:
+    """Whether a choice is for every boot, where the flow alone would say `persistent`."""
+    forced = forced_persistence(node)
+    return persistent if forced is None else forced
+
+
 def choose(task: Task, device: str, *, persistent: bool) -> None:
-    forced = forced_persistence(task.node)
-    task.driver.management.set_boot_device(task, device, persistent=persistent if forced is None else forced)
+    task.driver.management.set_boot_device(task, device, persistent=lasts(task.node, persistent))

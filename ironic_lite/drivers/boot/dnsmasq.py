@@ -10,18 +10,18 @@ from pathlib import Path
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF, provisioning_url
+from ironic_lite.drivers.boot import addresses, ipxe_programs
 
 LOG = logging.getLogger(__name__)
 
-# DHCP client architectures (RFC 4578), and iPXE's program for each as distributions name it.
-_PROGRAMS = {
-    (0,): ("undionly.kpxe",),
-    (7, 9): ("snponly.efi", "ipxe-snponly-x86_64.efi", "ipxe.efi", "ipxe-x86_64.efi"),
-    (11,): ("snponly-arm64.efi", "arm64-efi/snponly.efi", "ipxe-arm64.efi"),
-}
 # dnsmasq ends when its standard input closes, so not even kill -9 of the conductor leaves it behind.
 # The kernel's parent-death signal would not do: it is lost when dnsmasq drops its privileges.
 _TETHER = 'exec 3<&0; (read -r _ <&3; kill $$) >/dev/null 2>&1 & exec "$@" 3<&-'
+
+
+def is_used() -> bool:
+    """Without a range of addresses, the same provider means a dnsmasq that someone else runs."""
+    return CONF.dhcp.dhcp_provider == "dnsmasq" and bool(CONF.dhcp.dhcp_range)
 
 
 def configuration() -> list[str]:
@@ -36,7 +36,7 @@ def configuration() -> list[str]:
             "dhcp_provider = dnsmasq needs [dhcp] dhcp_range = FIRST,LAST, and IPv4 addresses there, "
             "in dns_servers and in my_ip."
         ) from None
-    root = next((path for path in map(Path, CONF.dhcp.ipxe_paths) if (path / "undionly.kpxe").exists()), None)
+    root = ipxe_programs.directory()
     if root is None:
         raise errors.ConfigurationError(
             f"No undionly.kpxe in {', '.join(CONF.dhcp.ipxe_paths)}. Install iPXE, or set [dhcp] ipxe_paths."
@@ -54,13 +54,19 @@ def configuration() -> list[str]:
         "enable-tftp",
         f"tftp-root={root}",
         "dhcp-userclass=set:ipxe,iPXE",
-        f"dhcp-boot=tag:ipxe,{provisioning_url()}/boot.ipxe",
+        f"dhcp-boot=tag:ipxe,{addresses.entry_script()}",
     ]
-    for architectures, names in _PROGRAMS.items():
-        if loader := next((name for name in names if (root / name).exists()), None):
-            tag = f"arch{architectures[0]}"
-            lines += [f"dhcp-match=set:{tag},option:client-arch,{number}" for number in architectures]
+    for firmware in ipxe_programs.FIRMWARES:
+        if loader := next((name for name in firmware.programs if (root / name).exists()), None):
+            tag = f"arch{firmware.by_tftp[0]}"
+            lines += [f"dhcp-match=set:{tag},option:client-arch,{number}" for number in firmware.by_tftp]
             lines.append(f"dhcp-boot=tag:!ipxe,tag:{tag},{loader}")
+            if firmware.by_http:
+                tag = f"arch{firmware.by_http}"
+                lines.append(f"dhcp-match=set:{tag},option:client-arch,{firmware.by_http}")
+                lines.append(f"dhcp-boot=tag:!ipxe,tag:{tag},{provisioning_url()}/{loader}")
+                # The firmware ignores an offer that does not name this vendor class.
+                lines.append(f"dhcp-option-force=tag:!ipxe,tag:{tag},60,HTTPClient")
     return lines
 
 

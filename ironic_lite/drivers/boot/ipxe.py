@@ -1,129 +1,105 @@
-"""Network boot. Scripts are rendered from the database when a server asks, so there are no files to keep."""
+"""Network boot through iPXE: its interfaces, and its scripts."""
 
-from collections.abc import Sequence
-from functools import partial
-
-from ironic_lite import db, errors, states
+from ironic_lite import errors
 from ironic_lite.conf import CONF, provisioning_url
-from ironic_lite.db.tables.nodes import nodes, ports
-from ironic_lite.drivers import downloads
-from ironic_lite.drivers.boot import device, kernels
-from ironic_lite.drivers.steps import Waiting
+from ironic_lite.drivers import web_root
+from ironic_lite.drivers.boot import addresses, ipxe_template, kernels, network
+from ironic_lite.drivers.boot.dnsmasq_files import DhcpOptions
 from ironic_lite.drivers.task import Task
-from ironic_lite.objects import Node, Port
-from ironic_lite.objects.ramdisk_state import RamdiskBoot
+from ironic_lite.objects import Node
 
-# Leaving with an error makes UEFI firmware, like a BIOS, try its next boot device.
-_NOTHING_TO_BOOT = "#!ipxe\necho ironic-lite has nothing for this server to boot.\nexit 1\n"
-# How many NICs the entry script reports. iPXE puts nothing in place of one that is not there.
+# How many NICs an entry script tries or reports.
 MOST_NICS = 16
+_SCRIPT_DIRECTORY = "pxelinux.cfg"
+# Under UEFI, iPXE often cannot start a disk. Leaving lets the firmware go on in its boot order.
+_BOOT_DISK = "#!ipxe\nsanboot --no-describe || exit 0\n"
 
 
-class IpxeBoot(kernels.KernelBoot):
+class IpxeBoot(network.NetworkBoot):
     """iPXE, under UEFI or BIOS."""
 
     def validate_ramdisk(self, task: Task, purpose: str) -> None:
         super().validate_ramdisk(task, purpose)
-        if purpose != "inspect" and not any(port.pxe_enabled for port in task.ports):
+        ipxe_template.load()
+        if not task.ports and not (provisioning_url() or addresses.fallback_script()):
             raise errors.Invalid(
-                f"Node {task.node.label} has no port with pxe_enabled. Create one, or inspect the node."
+                f"Node {task.node.label} has no port, so the web server has no script for it. "
+                "Create a port, or set [pxe] ipxe_fallback_script to a script that boots the agent for inspection."
             )
 
-    def prepare_ramdisk(self, task: Task, purpose: str) -> None:
-        self.apply_boot_mode(task)
-        device.choose(task, "pxe", persistent=purpose == "instance")
-        task.transaction(lambda: task.node.ramdisk.offer(netboot=purpose))
+    def loader_name(self, node: Node) -> str:
+        is_uefi = kernels.boot_mode(node) == "uefi"
+        by_mode = CONF.pxe.uefi_ipxe_bootfile_name if is_uefi else CONF.pxe.ipxe_bootfile_name
+        return network.by_firmware(node, CONF.pxe.ipxe_bootfile_name_by_arch) or str(by_mode)
 
-    def clean_up_ramdisk(self, task: Task) -> None:
-        task.transaction(lambda: task.node.ramdisk.offer_nothing())
+    def dhcp_options(self, node: Node) -> DhcpOptions:
+        """iPXE asks DHCP again, and must then get the script and not itself."""
+        options = {}
+        for (name, version), value in super().dhcp_options(node).items():
+            if tag := {"67": "ipxe", "59": "ipxe6"}.get(name):
+                options[f"tag:!{tag},{name}", version] = value
+                options[f"tag:{tag},{name}", version] = addresses.entry_script()
+            else:
+                options[name, version] = value
+        return options
+
+    def scripts(self, node: Node, purpose: str, mac: str, files: dict[str, str]) -> dict[str, str]:
+        urls = {name: f"{web_root.url()}/{path}" for name, path in files.items()}
+        return {f"{_SCRIPT_DIRECTORY}/{mac.replace(':', '-')}": script(node, purpose, mac, urls)}
+
+    def write_shared_scripts(self) -> None:
+        write_entry_script()
 
 
 class PxeBoot(IpxeBoot):
     """The same under upstream's older name: plain PXE firmware is handed iPXE first."""
 
 
-def entry_script() -> str:
-    """What DHCP points every server at. It reports every NIC, since iPXE may have started on any of them."""
-    nics = ",".join(f"${{net{number}/mac:hexhyp}}" for number in range(MOST_NICS))
-    return f"#!ipxe\nchain {provisioning_url()}/boot/${{netX/mac:hexhyp}}.ipxe?nics={nics}\n"
+class HttpIpxeBoot(IpxeBoot):
+    """UEFI firmware gets iPXE by HTTP, so no TFTP server is needed."""
+
+    by_http = True
 
 
-def retry_script() -> str:
-    return (
-        f"#!ipxe\necho The conductor is not ready; its log says why.\nsleep 5\nchain {provisioning_url()}/boot.ipxe\n"
-    )
+def write_entry_script() -> None:
+    """What DHCP points every server at, on the operator's web server. It tries the NIC that iPXE started on first."""
+    lines = ["#!ipxe"]
+    for nic in ("netX", *(f"net{number}" for number in range(MOST_NICS))):
+        lines.append(f"isset ${{{nic}/mac}} && chain {_SCRIPT_DIRECTORY}/${{{nic}/mac:hexhyp}} && exit 0 ||")
+    # The listener knows the nodes that have no port yet, and does discovery.
+    ask_listener = provisioning_url() and not addresses.fallback_script()
+    last = f"chain {provisioning_url()}/boot.ipxe\n" if ask_listener else fall_back()
+    web_root.write_text(web_root.path() / "boot.ipxe", "\n".join([*lines, last]))
 
 
-def script_for(mac: str, other_macs: Sequence[str] = ()) -> str:
-    """`mac` is the NIC that iPXE started on, and the others are in the same server."""
-    macs = list(dict.fromkeys([mac, *other_macs]))
-    # Of the other NICs only those count that may boot: the rest include internal ones, whose MAC many servers share.
-    known = [port for port in Port.find(ports.c.address.in_(macs)) if port.address == mac or port.pxe_enabled]
-    known.sort(key=lambda port: macs.index(port.address))
-    node, mac = _node_booting_from(known) or (None if known else _portless_node_in_inspection(), mac)
-    if node is None and not known and _may_discover():
-        # A node that is not stored, and has only the configured ramdisk.
-        node = Node.new(ramdisk=RamdiskBoot(netboot="inspect", script_fetched=True))
-    if node is None or not (purpose := node.ramdisk.netboot):
-        return _NOTHING_TO_BOOT
-    files = kernels.fetch(node, purpose)
-    if isinstance(files, Waiting):
-        return retry_script()
-    if not node.ramdisk.script_fetched:
-        db.transaction(partial(_note_script_fetched, node.uuid, mac))
-    if kernels.live_iso(node, purpose):
-        return f"#!ipxe\nsanboot {downloads.url_of(files[0], 'boot.iso', node)}\n"
-    kernel, initrd = files
+def fall_back() -> str:
+    """The end of the script for a server that has nothing to boot."""
+    if url := addresses.fallback_script():
+        return f"chain {url}\n"
+    # Leaving with an error makes UEFI firmware, like a BIOS, try its next boot device.
+    return "echo ironic-lite has nothing for this server to boot.\nexit 1\n"
+
+
+def script(node: Node, purpose: str, mac: str, urls: dict[str, str]) -> str:
+    """`urls` are by the names that `kernels.sources` gives."""
+    line = kernels.command_line(node, purpose) if "kernel" in urls else ""
+    if template := ipxe_template.load():
+        return ipxe_template.render(template, purpose, urls, line)
+    if purpose == network.DISK:
+        return _BOOT_DISK
+    if kernels.ISO in urls:
+        return f"#!ipxe\nsanboot {urls[kernels.ISO]}\n"
+    timeout = f"--timeout {CONF.pxe.ipxe_timeout * 1000} " if CONF.pxe.ipxe_timeout else ""
     return "\n".join(
         [
             "#!ipxe",
             ":start",
             "imgfree",
-            f"kernel {downloads.url_of(kernel, 'kernel', node)} {kernels.command_line(node, purpose)}"
-            f" BOOTIF={mac} initrd=ramdisk || goto retry",
-            f"initrd {downloads.url_of(initrd, 'ramdisk', node)} || goto retry",
+            f"kernel {timeout}{urls['kernel']} {line} BOOTIF={mac} initrd=ramdisk || goto retry",
+            f"initrd {timeout}{urls['ramdisk']} || goto retry",
             "boot || goto retry",
             ":retry",
             "sleep 5",
             "goto start\n",
         ]
     )
-
-
-def _note_script_fetched(node_uuid: str, mac: str) -> None:
-    node = Node.get(uuid=node_uuid, lock=True)
-    if node.ramdisk.netboot:
-        node.ramdisk.script_fetched = True
-        node.save()
-        node.note("boot", f"{mac} fetched the boot script.")
-
-
-def _may_discover() -> bool:
-    return bool(CONF.auto_discovery.enabled and CONF.conductor.deploy_kernel and CONF.conductor.deploy_ramdisk)
-
-
-def _node_booting_from(known: Sequence[Port]) -> tuple[Node, str] | None:
-    """The node that waits to boot, and the address of its port for that."""
-    for port in known:
-        # The first port says which node this server is.
-        if port.node_uuid != known[0].node_uuid:
-            continue
-        for node in Node.find(uuid=port.node_uuid):
-            if node.ramdisk.netboot and _may_boot(node, port):
-                return node, port.address
-    return None
-
-
-def _may_boot(node: Node, port: Port) -> bool:
-    """A port without pxe_enabled may be on a tenant's network."""
-    if port.pxe_enabled:
-        return True
-    # Inspection is how a node learns which of its ports boots.
-    return node.ramdisk.netboot == "inspect" and not Port.find(node_uuid=node.uuid, pxe_enabled=True)
-
-
-def _portless_node_in_inspection() -> Node | None:
-    """Inspection is how a node gets its ports. Its agent is recognised later, by the BMC's address."""
-    portless = ~ports.select().where(ports.c.node_uuid == nodes.c.uuid).exists()
-    inspecting = nodes.c.provision_state.in_((states.INSPECTING, states.INSPECT_WAIT))
-    return next((node for node in Node.find(inspecting, portless, limit=100) if node.ramdisk.netboot), None)

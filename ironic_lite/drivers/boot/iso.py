@@ -2,6 +2,8 @@
 
 import io
 import re
+import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -43,9 +45,23 @@ def _syslinux_file(option: str, name: str) -> Path:
 
 
 def write(
-    path: Path, kernel: Path, initrd: Path, command_line: str, *, esp: Path | None, isolinux: Isolinux | None
+    path: Path,
+    kernel: Path,
+    initrd: Path,
+    command_line: str,
+    *,
+    esp: Path | None,
+    isolinux: Isolinux | None,
+    settings: Mapping[str, bytes] | None = None,
 ) -> None:
-    disc = _Disc()
+    """`settings` are files for the ramdisk to read, by their paths on the disc."""
+    settings, publisher = settings or {}, str(uuid.uuid4())
+    if settings:
+        # By this the ramdisk tells our disc from a config drive that the last instance left on a disk.
+        command_line += f" ir_pub_id={publisher}"
+    disc = _Disc(_label(settings), publisher)
+    for name, content in settings.items():
+        disc.add(name, content)
     disc.add("vmlinuz", kernel)
     disc.add("initrd", initrd)
     # A BIOS reads only the catalogue's first entry, while UEFI looks through all of them.
@@ -68,22 +84,28 @@ def write(
     disc.iso.close()
 
 
+def _label(settings: Mapping[str, bytes]) -> str:
+    """glean and cloud-init read network data only from config-2. The agent reads its configuration from both."""
+    if any(name.startswith("openstack/") for name in settings):
+        return "config-2"
+    return "VMEDIA_BOOT_ISO" if settings else "IRONIC_LITE"
+
+
 class _Disc:
     """Each file has a short name in capitals, which ISOLINUX reads, and its real name, which GRUB reads."""
 
-    def __init__(self) -> None:
+    def __init__(self, label: str, publisher: str) -> None:
         import pycdlib
 
         self.iso = pycdlib.PyCdlib()
-        # The agent copies configuration from a volume labelled config-2 or vmedia_boot_iso; this one has none.
-        self.iso.new(interchange_level=3, rock_ridge="1.09", vol_ident="IRONIC_LITE")
+        self.iso.new(interchange_level=3, rock_ridge="1.09", vol_ident=label, pub_ident_str=publisher)
         self._made: set[str] = set()
 
     def add(self, name: str, content: Path | bytes) -> str:
         """Return the file's short path."""
         path = PurePosixPath("/", name)
         for directory in reversed(path.parents[:-1]):
-            if (short := _short(directory)) not in self._made:
+            if (short := _short(directory).replace(".", "_")) not in self._made:
                 self._made.add(short)
                 self.iso.add_directory(short, rr_name=directory.name)
         short = _short(path) + (";1" if path.suffix else ".;1")
@@ -97,4 +119,6 @@ class _Disc:
 
 
 def _short(path: PurePosixPath) -> str:
-    return re.sub(r"[^A-Z0-9./]", "_", str(path).upper())
+    """Only a file's name may have a dot."""
+    directory = re.sub(r"[^A-Z0-9/]", "_", str(path.parent).upper())
+    return str(PurePosixPath(directory, re.sub(r"[^A-Z0-9.]", "_", path.name.upper())))

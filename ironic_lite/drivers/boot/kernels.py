@@ -4,14 +4,17 @@ import re
 from typing import ClassVar
 
 from ironic_lite import errors, images
-from ironic_lite.conf import CONF, provisioning_url
+from ironic_lite.conf import CONF
 from ironic_lite.drivers import downloads
-from ironic_lite.drivers.boot import device, parameters, secure_boot
+from ironic_lite.drivers.boot import addresses, device, parameters, secure_boot
 from ironic_lite.drivers.interfaces import BootInterface
 from ironic_lite.drivers.parameters import DriverInfo
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node
+
+ISO = "boot.iso"
+_PAIR = ("kernel", "ramdisk")
 
 
 def boot_mode(node: Node) -> str:
@@ -22,61 +25,90 @@ def boot_mode(node: Node) -> str:
 
 
 def _requested_boot_mode(node: Node) -> str | None:
-    return node.capabilities().get("boot_mode") or ("uefi" if secure_boot.is_requested(node) else None)
+    # The key in instance_info is older than the capability.
+    named = node.capabilities().get("boot_mode") or node.instance_info.get("deploy_boot_mode")
+    return str(named) if named else "uefi" if secure_boot.is_requested(node) else None
 
 
-def live_iso(node: Node, purpose: str) -> images.Source | None:
-    """An ISO that the instance's user gave in place of a kernel and a ramdisk."""
-    if purpose != "instance" or not node.instance_info.get("boot_iso"):
-        return None
-    if node.instance_info.get("kernel_append_params"):
-        raise errors.Invalid(
-            f"Node {node.label} has instance_info/boot_iso, which boots as it is. Remove kernel_append_params."
-        )
-    return downloads.instance_source(node, "boot_iso")
+def sources(node: Node, purpose: str, *, on_media: bool = False) -> dict[str, images.Source]:
+    """By file name: a ready-made ISO, or the kernel and the ramdisk. Those come from one place, as they must match.
 
-
-def sources(node: Node, purpose: str) -> list[images.Source]:
-    """A live ISO, or the kernel and the ramdisk. Those come as a pair from one place, since they must match."""
-    if iso := live_iso(node, purpose):
-        return [iso]
+    The agent's ready-made ISO counts only `on_media`, since iPXE could not give it its command line.
+    """
     if purpose == "instance":
-        return [downloads.instance_source(node, part) for part in ("kernel", "ramdisk")]
+        return _instance_sources(node)
     info = DriverInfo(node)
     for prefix in (purpose, "deploy") if purpose in ("service", "rescue") else ("deploy",):
-        keys = (f"{prefix}_kernel", f"{prefix}_ramdisk")
-        if any(node.driver_info.get(key) for key in keys):
-            return [images.Source(info.text(key).strip(), project=node.owner) for key in keys]
-        if all(CONF.conductor[key] for key in keys):
-            return [images.Source(CONF.conductor[key], trusted=True) for key in keys]
+        for key in (f"{prefix}_iso", f"redfish_{prefix}_iso") if on_media else ():
+            if href := info.text(key, "").strip():
+                return {ISO: images.Source(href, project=node.owner)}
+        keys = {part: f"{prefix}_{part}" for part in _PAIR}
+        if any(node.driver_info.get(key) for key in keys.values()):
+            return {part: images.Source(info.text(key).strip(), project=node.owner) for part, key in keys.items()}
+        for configured in (lambda key: by_architecture(node, key), CONF.conductor.get):
+            if all(map(configured, keys.values())):
+                return {part: images.Source(str(configured(key)), trusted=True) for part, key in keys.items()}
     raise errors.Invalid(
         f"Node {node.label} has no ramdisk to boot. Set deploy_kernel and deploy_ramdisk "
         "in its driver_info, or for all nodes in the [conductor] options."
     )
 
 
-def command_line(node: Node, purpose: str, api_url: str | None = None) -> str:
-    """`api_url` is where the agent calls, if not the provisioning listener."""
+def _instance_sources(node: Node) -> dict[str, images.Source]:
+    if not node.instance_info.get("boot_iso"):
+        return {part: downloads.instance_source(node, part) for part in _PAIR}
+    for key in ("kernel_append_params", "ramdisk_kernel_arguments"):
+        if node.instance_info.get(key):
+            raise errors.Invalid(f"Node {node.label} has instance_info/boot_iso, which boots as it is. Remove {key}.")
+    return {ISO: downloads.instance_source(node, "boot_iso")}
+
+
+def by_architecture(node: Node, option: str) -> str | None:
+    """The value that a [conductor] option has for the node's cpu_arch alone."""
+    return CONF.conductor.get(f"{option}_by_arch", {}).get(str(node.properties.get("cpu_arch")))
+
+
+def command_line(node: Node, purpose: str, *, on_media: bool = False) -> str:
+    configured = CONF.redfish.kernel_append_params if on_media else None
+    configured = CONF.pxe.kernel_append_params if configured is None else configured
     # The instance's user must not reach the command line of the ramdisk that cleans up after them.
     field = "instance_info" if purpose == "instance" else "driver_info"
-    chosen = getattr(node, field).get("kernel_append_params", "%default%")
-    extra = str(chosen).replace("%default%", CONF.pxe.kernel_append_params)
-    if fault := parameters.fault_of(extra):
-        raise errors.Invalid(
-            f"kernel_append_params (in {field} of node {node.label}, or in the [pxe] options) {fault}."
-        )
-    own, api_url = [], api_url or provisioning_url()
+    chosen = getattr(node, field).get("kernel_append_params")
+    words = _checked(
+        configured if chosen is None else str(chosen).replace("%default%", configured),
+        f"kernel_append_params (in {field} of node {node.label}, or in the options)",
+    )
+    if purpose == "instance":
+        more = node.instance_info.get("ramdisk_kernel_arguments") or ""
+        return " ".join(words + _checked(str(more), f"instance_info/ramdisk_kernel_arguments of node {node.label}"))
+    api_url = addresses.api_for_agent(on_media=on_media)
     if purpose == "inspect":
-        own.append(f"ipa-inspection-callback-url={api_url}/v1/continue_inspection")
-    if purpose != "instance" and (purpose != "inspect" or CONF.deploy.fast_track):
-        own.append(f"ipa-api-url={api_url}")
-    return " ".join([*extra.split(), *own])
+        words += _checked(CONF.inspector.extra_kernel_params, "[inspector] extra_kernel_params")
+        if CONF.inspector.force_dhcp and not any(word.startswith("ipa-collect-lldp=") for word in words):
+            words.append("ipa-collect-lldp=1")
+        words.append(f"ipa-inspection-callback-url={addresses.inspection_callback(on_media=on_media)}")
+    if purpose != "inspect" or CONF.deploy.fast_track:
+        words.append(f"ipa-api-url={api_url}")
+    return " ".join(words)
 
 
-def fetch(node: Node, purpose: str) -> list[images.Image] | Waiting:
-    files = [downloads.fetch(source) for source in sources(node, purpose)]
-    waiting = next((file for file in files if isinstance(file, Waiting)), None)
-    return waiting or [file for file in files if isinstance(file, images.Image)]
+def _checked(text: str, origin: str) -> list[str]:
+    if fault := parameters.fault_of(text):
+        raise errors.Invalid(f"{origin} {fault}.")
+    return text.split()
+
+
+def check_for_grub(node: Node, line: str) -> None:
+    if parameters.is_changed_by_grub(line):
+        raise errors.Invalid(
+            f"kernel_append_params of node {node.label} has a single quote or a backslash, which GRUB would change."
+        )
+
+
+def fetch(wanted: dict[str, images.Source]) -> dict[str, images.Image] | Waiting:
+    files = {name: downloads.fetch(source) for name, source in wanted.items()}
+    waiting = next((file for file in files.values() if isinstance(file, Waiting)), None)
+    return waiting or {name: file for name, file in files.items() if isinstance(file, images.Image)}
 
 
 class KernelBoot(BootInterface):
@@ -101,18 +133,22 @@ class KernelBoot(BootInterface):
         )
 
     def validate_ramdisk(self, task: Task, purpose: str) -> None:
-        if not provisioning_url():
-            raise errors.Invalid(f"Conductor {CONF.host} has no address for booting machines to call: set my_ip.")
-        for source in sources(task.node, purpose):
+        if not downloads.can_serve():
+            raise errors.Invalid(
+                f"Conductor {CONF.host} has no address for booting machines to call: set my_ip, or [deploy] http_url."
+            )
+        for source in self.files_to_fetch(task.node, purpose).values():
             source.validate(require_checksum=False)
-        command_line(task.node, purpose)
         boot_mode(task.node)
         if purpose in ("deploy", "instance"):
             secure_boot.validate(task)
         device.forced_persistence(task.node)
 
+    def files_to_fetch(self, node: Node, purpose: str) -> dict[str, images.Source]:
+        return sources(node, purpose)
+
     def fetch_ramdisk(self, task: Task, purpose: str) -> Waiting | None:
-        files = fetch(task.node, purpose)
+        files = fetch(self.files_to_fetch(task.node, purpose))
         return files if isinstance(files, Waiting) else None
 
     def prepare_instance(self, task: Task) -> None:

@@ -1,5 +1,7 @@
 """The system's boot override: its device, for how long, and the boot mode."""
 
+from collections.abc import Mapping
+
 from ironic_lite import errors
 from ironic_lite.drivers.redfish import faults
 from ironic_lite.drivers.redfish.actions import ALLOWABLE
@@ -7,13 +9,16 @@ from ironic_lite.drivers.redfish.bmc import BMC
 from ironic_lite.drivers.redfish.documents import Document, link, section, strings, text
 
 TARGET, ENABLED, MODE = "BootSourceOverrideTarget", "BootSourceOverrideEnabled", "BootSourceOverrideMode"
-DEVICES = {"Pxe": "pxe", "Hdd": "disk", "Cd": "cdrom", "UsbCd": "cdrom", "BiosSetup": "bios"}
+DEVICES = {"Pxe": "pxe", "Hdd": "disk", "Cd": "cdrom", "UsbCd": "cdrom", "BiosSetup": "bios", "UefiHttp": "uefihttp"}
+HTTP_URI = "HttpBootUri"
 MODES = {"UEFI": "uefi", "Legacy": "bios"}
 
 # In driver_internal_info: the lasting boot device of a BMC that cannot keep one.
 _LASTING_DEVICE = "redfish_boot_device"
 # In driver_internal_info: the boot mode from before a change of device that a fault has interrupted.
 _MODE_TO_KEEP = "redfish_boot_mode"
+
+_Values = Mapping[str, str | None]
 
 
 class BootOverride:
@@ -31,6 +36,8 @@ class BootOverride:
         self._load(self.bmc.follow(self._system))
 
     def _holder(self, name: str) -> Document:
+        # Some BMCs take the URL only in one request with its target.
+        name = TARGET if name == HTTP_URI else name
         return self._settings if name in section(self._settings, "Boot") else self._system
 
     def requested(self, name: str) -> str | None:
@@ -41,7 +48,7 @@ class BootOverride:
         lists = (strings(each, "Boot", name + ALLOWABLE) for each in (self._holder(name), self._system, self._settings))
         return value in next(filter(None, lists), [value])
 
-    def write(self, values: dict[str, str]) -> None:
+    def write(self, values: _Values) -> None:
         for holder in filter(None, (self._settings, self._system)):
             if own := {name: value for name, value in values.items() if self._holder(name) is holder}:
                 body: Document = {"Boot": own}
@@ -73,11 +80,14 @@ class BootOverride:
         return next((target for target in targets if self.allows(TARGET, target)), None)
 
     def supported_devices(self) -> list[str]:
-        return [
+        found = [
             device
             for device in dict.fromkeys(DEVICES.values())
             if self._target_for(device) or self._has_no_target_but_boot_order(device)
         ]
+        # Older BMCs have no HTTP boot, so one that lists no targets must at least have the property for its URL.
+        is_unlisted = self.allows(TARGET, "(any target)") and HTTP_URI not in section(self._holder(TARGET), "Boot")
+        return [device for device in found if not (device == "uefihttp" and is_unlisted)]
 
     def _has_no_target_but_boot_order(self, device: str) -> bool:
         """Whether `device` is reached by having no override, since the BMC has no target for it."""
@@ -92,7 +102,8 @@ class BootOverride:
             return self._lasting_device, True
         return device, None if enabled is None else enabled == "Continuous"
 
-    def set_device(self, device: str, persistent: bool) -> None:
+    def set_device(self, device: str, persistent: bool, url: str | None = None) -> None:
+        """`url` is for the device uefihttp. Without one, the firmware boots what DHCP names."""
         is_kept_by_bmc = True
         if device == "cdrom" and self.bmc.vendor.boot_from_virtual_cd(persistent):
             pass
@@ -101,7 +112,8 @@ class BootOverride:
             is_kept_by_bmc = False
         else:
             target = self._target_for(device) or self.bmc.lacks(f'a boot override for the device "{device}"')
-            is_kept_by_bmc = self._set_target(target, persistent)
+            has_url = device == "uefihttp" and (url or self.requested(HTTP_URI))
+            is_kept_by_bmc = self._set_target(target, persistent, **({HTTP_URI: url} if has_url else {}))
         self._remember(_LASTING_DEVICE, device if persistent and not is_kept_by_bmc else None)
 
     def set_again_if_needed(self) -> None:
@@ -109,7 +121,8 @@ class BootOverride:
         device = self._lasting_device or ""
         is_waiting = self.requested(ENABLED) == "Once" and self.requested(TARGET) not in (None, "None")
         if not is_waiting and not self._is_left_to_boot_order(device) and (target := self._target_for(device)):
-            self._set_target(target, persistent=False)
+            url = self.requested(HTTP_URI) if device == "uefihttp" else None
+            self._set_target(target, persistent=False, **({HTTP_URI: url} if url else {}))
 
     def _is_left_to_boot_order(self, device: str) -> bool:
         if device != "disk":
@@ -122,11 +135,11 @@ class BootOverride:
         if self.requested(ENABLED) != "Disabled":
             self.write({ENABLED: "Disabled"})
 
-    def _set_target(self, target: str, persistent: bool) -> bool:
+    def _set_target(self, target: str, persistent: bool, **more: str | None) -> bool:
         """True if the BMC keeps it for every boot."""
         if persistent and self.allows(ENABLED, "Continuous"):
             try:
-                self.write_keeping_mode({TARGET: target, ENABLED: "Continuous"})
+                self.write_keeping_mode({TARGET: target, ENABLED: "Continuous", **more})
                 return self.requested(ENABLED) != "Once"
             except faults.Unlicensed:
                 raise
@@ -135,26 +148,26 @@ class BootOverride:
                 pass
         if not self.allows(ENABLED, "Once"):
             self.bmc.lacks("a boot override for a single boot")
-        self.write_keeping_mode({TARGET: target, ENABLED: "Once"})
+        self.write_keeping_mode({TARGET: target, ENABLED: "Once", **more})
         return False
 
-    def write_keeping_mode(self, values: dict[str, str]) -> None:
+    def write_keeping_mode(self, values: _Values) -> None:
         """Some BMCs fall back to Legacy when they get a target alone, and others refuse a mode beside a target."""
         mode = text(self.bmc.task.node.driver_internal_info, _MODE_TO_KEEP) or self.requested(MODE)
         if mode and self.bmc.vendor.needs_whole_boot_override:
-            values = values | {MODE: mode}
+            values = {**values, MODE: mode}
         try:
             self._write_override(values)
             self.reload()
             if mode and self.requested(MODE) not in (mode, None):
-                self.write(values | {MODE: mode})
+                self.write({**values, MODE: mode})
         except errors.BMCBusy:
             # The next call could not tell from the BMC what the mode had been.
             self._remember(_MODE_TO_KEEP, mode)
             raise
         self._remember(_MODE_TO_KEEP, None)
 
-    def _write_override(self, values: dict[str, str]) -> None:
+    def _write_override(self, values: _Values) -> None:
         try:
             self.write(values)
         except faults.Refused:

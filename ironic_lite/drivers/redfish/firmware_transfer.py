@@ -8,7 +8,7 @@ from functools import partial
 import orjson
 
 from ironic_lite import errors, images
-from ironic_lite.conf import CONF, provisioning_url
+from ironic_lite.conf import CONF
 from ironic_lite.conf.redfish import FIRMWARE_TRANSFERS
 from ironic_lite.drivers import downloads
 from ironic_lite.drivers.parameters import DriverInfo
@@ -36,7 +36,7 @@ def update_service(bmc: BMC) -> Document:
 
 def is_fetched_from_origin(bmc: BMC, service: Document, source: images.Source) -> bool:
     """A conductor without a listener has no URL of its own to give, and then needs no copy of the image either."""
-    if provisioning_url() or source.checksum or not is_web(source.href) or preference(bmc.task.node) == "upload":
+    if downloads.can_serve() or source.checksum or not is_web(source.href) or preference(bmc.task.node) == "upload":
         return False
     return actions.find(bmc, service, "UpdateService.SimpleUpdate") is not None
 
@@ -74,8 +74,8 @@ def _by_url(
     bmc: BMC, service: Document, component: Component, source: images.Source, file: images.Image | None, name: str
 ) -> Send:
     action = actions.require(bmc, service, "UpdateService.SimpleUpdate")
-    if file and not provisioning_url():
-        raise errors.Unsupported("The conductor has no listener from which the BMC could fetch it: set my_ip.")
+    if file and not downloads.can_serve():
+        raise errors.Unsupported("The conductor has no URL from which the BMC could fetch it: set my_ip or http_url.")
     url = downloads.url_of(file, name, base=downloads.base_for_bmc(bmc.task.node)) if file else source.href
     protocol = {"TransferProtocol": action.choose("TransferProtocol", url.partition(":")[0].upper())}
     parameters = {"ImageURI": url, **bmc.vendor.update_parameters(action, component.name)}

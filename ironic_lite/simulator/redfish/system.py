@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ironic_lite.simulator.server import Server
 
 _TARGET, _ENABLED, _MODE = "BootSourceOverrideTarget", "BootSourceOverrideEnabled", "BootSourceOverrideMode"
-_DEVICES = {"Pxe": "pxe", "Hdd": "disk", "Cd": "cdrom", "BiosSetup": "bios", "None": "disk"}
+_DEVICES = {"Pxe": "pxe", "Hdd": "disk", "Cd": "cdrom", "BiosSetup": "bios", "UefiHttp": "uefihttp", "None": "disk"}
 _STAGES = {"off": "None", "firmware": "MemoryInitializationStarted", "setup": "SetupEntered"}
 _HEALTHY = {"Status": {"State": "Enabled", "Health": "OK"}}
 _SETTINGS, _RESET_INFO = f"{SYSTEM}/Settings", f"{SYSTEM}/ResetActionInfo"
@@ -106,6 +106,7 @@ class System:
             _TARGET: next(key for key, name in self._devices.items() if name == server.boot_device),
             _ENABLED: "Continuous" if server.boot_persistent else "Once",
             _MODE: "UEFI" if server.uefi else "Legacy",
+            "HttpBootUri": server.http_boot_uri,
         }
         if server.boot_persistent and (self._has(Quirk.ONCE_ONLY) or self._has(Quirk.REFUSES_CONTINUOUS)):
             boot |= {_TARGET: "None", _ENABLED: "Disabled"}
@@ -174,6 +175,7 @@ class System:
     def _set_boot(self, boot: Document) -> None:
         self._check_boot(boot)
         server, enabled = self.server, boot.get(_ENABLED) or self._boot()[_ENABLED]
+        server.http_boot_uri = boot.get("HttpBootUri", server.http_boot_uri)
         if _MODE in boot:
             server.uefi = choice("the mode", boot[_MODE], ("UEFI", "Legacy")) == "UEFI"
         elif self._has(Quirk.MODE_FALLS_BACK):
