@@ -14,6 +14,7 @@ from ironic_lite.drivers import lasting_files
 from ironic_lite.drivers.boot import ipxe, ipxe_programs, listener_scripts
 from ironic_lite.httpd.gateway import Gateway
 from ironic_lite.objects import boot_progress
+from ironic_lite.pause import PAUSE
 
 LOG = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ class Listener:
 
     def handle(self, scope: Any, protocol: Any) -> None:
         try:
+            # After a restore, a stored boot script may be meant for a server that has since gone into use.
+            PAUSE.require_off()
             if scope.method not in ("GET", "HEAD"):
                 self._agent_api.handle(scope, protocol)
             elif image := _IMAGE.fullmatch(scope.path):
