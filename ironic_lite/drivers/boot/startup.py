@@ -8,7 +8,8 @@ from ironic_lite import errors
 from ironic_lite.conf import CONF
 from ironic_lite.conf.provisioning import BASE_URL
 from ironic_lite.drivers import web_root
-from ironic_lite.drivers.boot import addresses, dnsmasq, dnsmasq_files, ipxe, ipxe_template
+from ironic_lite.drivers.boot import addresses, dnsmasq, dnsmasq_files, ipxe, ipxe_template, node_files
+from ironic_lite.pause import PAUSE
 
 LOG = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def prepare() -> None:
             CONF.set_override("http_url", None, "deploy")
     if CONF.pxe.ipxe_fallback_script and not addresses.fallback_script():
         LOG.warning("[pxe] ipxe_fallback_script is not used: without [deploy] http_url, it must be a whole URL")
-    for work in (ipxe_template.load, _copy_loaders, _write_entry_script):
+    for work in (ipxe_template.load, _copy_loaders, _write_entry_script, _withdraw_if_paused):
         try:
             work()
         except errors.Error as error:
@@ -47,6 +48,12 @@ def _write_entry_script() -> None:
     if web_root.url():
         ipxe.write_entry_script()
         LOG.info("Servers boot from %s", addresses.entry_script())
+
+
+def _withdraw_if_paused() -> None:
+    """After a restore, a script may be meant for a server that has since gone into use. Resuming writes them anew."""
+    for node_uuid in node_files.nodes_with_files() if PAUSE.is_on else ():
+        node_files.replace(node_uuid, {})
 
 
 def _copy_loaders() -> None:
