@@ -26,7 +26,7 @@ from ironic_lite.conductor.jobs.runner import JobRunner
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
 from ironic_lite.db import conductors
-from ironic_lite.drivers.boot.dnsmasq import Dnsmasq
+from ironic_lite.drivers.boot import dnsmasq, startup
 from ironic_lite.drivers.loader import Drivers
 from ironic_lite.objects import pending_work, runs
 from ironic_lite.pause import PAUSE
@@ -42,7 +42,8 @@ _LAST_CALLS = 5
 class Conductor:
     def __init__(self) -> None:
         self._drivers = Drivers()
-        self._dnsmasq = Dnsmasq() if CONF.dhcp.dhcp_provider == "dnsmasq" else None
+        startup.prepare()
+        self._dnsmasq = dnsmasq.Dnsmasq() if dnsmasq.is_used() else None
         self._scheduler = Scheduler(self._drivers)
         scheduler = self._scheduler
         precache, consoles = PrecacheRequests(scheduler.stopping), Consoles(scheduler)
