@@ -28,7 +28,7 @@ from ironic_lite.drivers.boot import dnsmasq
 from ironic_lite.drivers.loader import Drivers
 from ironic_lite.images import resolve
 from ironic_lite.notifications import bus
-from ironic_lite.runtime import http, process
+from ironic_lite.runtime import frontend, http, process, settings
 from ironic_lite.runtime.tls import listener_tls_files, tls_files
 
 _CHECK_TIMEOUT = 30
@@ -56,7 +56,14 @@ def _fault_of(check: Callable[[], object], remedy: str = "") -> _Findings:
 def _configuration() -> _Findings:
     faults = [fault for read in process.option_readers() for fault in _fault_of(read)]
     if not faults:
-        for check in (Drivers, auth.check_configuration, tls_files, listener_tls_files, bus.check_configuration):
+        for check in (
+            Drivers,
+            auth.check_configuration,
+            frontend.check_configuration,
+            tls_files,
+            listener_tls_files,
+            bus.check_configuration,
+        ):
             faults += _fault_of(check)
     faults += [_Finding(_FAULT, *fault) for fault in unknown_options.find()]
     names = ", ".join(map(str, unknown_options.files()))
@@ -100,7 +107,7 @@ def _database() -> _Findings:
 def _broker() -> _Findings:
     urls = {CONF.oslo_messaging_notifications.transport_url}
     messaging.TransportURL.parse(CONF)
-    if _is_set("transport_url") or (bus.takes("ERROR") and "messagingv2" in bus.drivers() and not any(urls)):
+    if settings.is_set("transport_url") or (bus.takes("ERROR") and "messagingv2" in bus.drivers() and not any(urls)):
         urls.add(CONF.transport_url)
     if not any(urls):
         yield _Finding(_OK, "None is configured, and `ironic-lite serve` needs none.")
@@ -118,11 +125,6 @@ def _broker() -> _Findings:
             yield _Finding(_OK, f"{name} takes messages.")
 
 
-def _is_set(option: str) -> bool:
-    place = CONF.get_location(option)
-    return place is not None and place.location in (cfg.Locations.user, cfg.Locations.environment)
-
-
 def _is_ironic_lite(address: str, port: int, tls: bool = False) -> bool:
     # The certificate names the service, not this address. It need not be checked, because no secret is sent.
     unverified = ssl._create_unverified_context()
@@ -133,8 +135,23 @@ def _is_ironic_lite(address: str, port: int, tls: bool = False) -> bool:
     return False
 
 
+def _unix_socket(path: Path) -> _Findings:
+    if path.is_socket() and http.is_listening(path):
+        yield _Finding(_OK, f"A service listens on {path}.")
+    elif path.exists() and not path.is_socket():
+        yield _Finding(_FAULT, f"{path} is not a socket.", "Remove it, or change [api] unix_socket.")
+    elif not os.access(path.parent, os.W_OK | os.X_OK):
+        yield _Finding(_FAULT, f"{path} cannot be made.", "Create its directory for the service's user.")
+    else:
+        yield _Finding(_OK, f"{path} is free.")
+
+
 def _ports() -> _Findings:
-    wanted = [(CONF.api.host_ip, CONF.api.port, "[api] host_ip and port", CONF.api.enable_ssl_api)]
+    wanted = []
+    if CONF.api.unix_socket:
+        yield from _unix_socket(Path(CONF.api.unix_socket))
+    else:
+        wanted.append((CONF.api.host_ip, CONF.api.port, "[api] host_ip and port", CONF.api.enable_ssl_api))
     if CONF.my_ip:
         wanted.append((CONF.my_ip, CONF.provisioning.port, "my_ip and [provisioning] port", False))
     for address, port, options, tls in wanted:

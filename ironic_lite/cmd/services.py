@@ -19,8 +19,8 @@ from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.db import engine, schema
 from ironic_lite.httpd.gateway import Gateway
 from ironic_lite.rpc import client, transport
-from ironic_lite.runtime import http, process
-from ironic_lite.runtime.tls import listener_tls_files, tls_files
+from ironic_lite.runtime import frontend, http, process
+from ironic_lite.runtime.tls import Tls, listener_tls_files, tls_files
 
 LOG = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ _LONGEST_DOWNLOAD_PAUSE = 3600
 
 def _start_api(stack: ExitStack, *, with_conductor: bool) -> None:
     # Whatever can be wrong with the API is found before a conductor takes any work.
-    application, tls = routes.build(), tls_files()
-    listening, timeout = http.bind(CONF.api.host_ip, CONF.api.port, "[api] host_ip and port"), CONF.api.client_timeout
+    application, tls = frontend.build(), tls_files()
+    listening, timeout = _bind_api(stack), CONF.api.client_timeout
     server = http.Server(listening, header_timeout=timeout, send_timeout=timeout)
     if with_conductor:
         _start_conductor(stack)
@@ -42,12 +42,19 @@ def _start_api(stack: ExitStack, *, with_conductor: bool) -> None:
     stack.callback(server.stop, 5)
     # What was imported stays, so the collector need not look at it again.
     gc.freeze()
+    place = f"{netutils.escape_ipv6(CONF.api.host_ip)}:{CONF.api.port}"
     LOG.info(
-        "The API is at %s://%s:%s",
-        "https" if tls else "http",
-        netutils.escape_ipv6(CONF.api.host_ip),
-        CONF.api.port,
+        "The API is at %s://%s", "https" if tls else "http", f"unix:{path}" if (path := CONF.api.unix_socket) else place
     )
+
+
+def _bind_api(stack: ExitStack) -> socket.socket:
+    if not CONF.api.unix_socket:
+        return http.bind(CONF.api.host_ip, CONF.api.port, "[api] host_ip and port")
+    path, mode = Path(CONF.api.unix_socket), CONF.api.unix_socket_mode
+    listening = http.bind_unix(path, int(mode, 8) if mode else None, "[api] unix_socket")
+    stack.callback(path.unlink, missing_ok=True)
+    return listening
 
 
 def _start_listener(stack: ExitStack) -> None:
@@ -68,7 +75,7 @@ def _start_listener(stack: ExitStack) -> None:
     LOG.info("Servers boot from %s/boot.ipxe", provisioning_url())
 
 
-def _serve_listener(stack: ExitStack, listening: socket.socket, tls: tuple[str, str] | None) -> None:
+def _serve_listener(stack: ExitStack, listening: socket.socket, tls: Tls | None) -> None:
     from ironic_lite.conductor.listener import Listener
 
     timeout = CONF.api.client_timeout
@@ -103,6 +110,7 @@ def start_embedded(stack: ExitStack) -> None:
             f"Another ironic-lite is running with the state_path {CONF.state_path}."
         ) from None
     transport.run_in_process()
+    engine.wait_for_server(process.STOP)
     schema.upgrade(stopped_host=CONF.host)
     engine.limit_waits()
     _start_api(stack, with_conductor=True)
@@ -119,8 +127,7 @@ def serve(arguments: Sequence[str]) -> None:
 def api() -> None:
     def start(stack: ExitStack) -> None:
         process.configure(sys.argv[1:], "ironic-lite-api")
-        engine.limit_waits()
-        schema.require_current()
+        process.join_cluster()
         client.prepare()
         _start_api(stack, with_conductor=False)
 
@@ -130,8 +137,7 @@ def api() -> None:
 def conductor() -> None:
     def start(stack: ExitStack) -> None:
         process.configure(sys.argv[1:], "ironic-lite-conductor")
-        engine.limit_waits()
-        schema.require_current()
+        process.join_cluster()
         _start_conductor(stack)
 
     process.run(start)

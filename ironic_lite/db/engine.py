@@ -1,5 +1,6 @@
 """Connections and transactions. Both nest: inner code joins what its thread has open."""
 
+import itertools
 import logging
 import sys
 import threading
@@ -16,13 +17,15 @@ from oslo_db.sqlalchemy import exc_filters
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
-from ironic_lite.db import faults, limits
+from ironic_lite.db import faults, limits, server_clock
 
 LOG = logging.getLogger(__name__)
 
 options.set_defaults(
     CONF, connection="sqlite:///$state_path/ironic-lite.db", max_pool_size=10, max_overflow=20, pool_timeout=10
 )
+# A mistake in the address is reported at once, unless the operator asks for patience.
+CONF.set_default("max_retries", 0, "database")
 
 DatabaseError = (exception.DBError, sa.exc.SQLAlchemyError)
 REACHABILITY = limits.Reachability()
@@ -74,10 +77,20 @@ def engine() -> sa.Engine:
     def configure(connection: Any, _record: Any) -> None:
         if is_mysql:
             connection.cursor().execute("SET SESSION sql_mode = %s", [CONF.database.mysql_sql_mode])
+            _read_own_writes(connection.cursor())
         server.dialect.set_isolation_level(connection, "READ COMMITTED")
 
     exc_filters.register_engine(server)
     return server
+
+
+def _read_own_writes(cursor: Any) -> None:
+    """Unless it is told to wait, a member of a Galera cluster reads before it has applied the others' writes."""
+    if CONF.database.mysql_wsrep_sync_wait is not None:
+        cursor.execute("SET SESSION wsrep_sync_wait = %s", [CONF.database.mysql_wsrep_sync_wait])
+    elif cursor.execute("SHOW VARIABLES WHERE Variable_name = 'wsrep_on' AND Value = 'ON'"):
+        # 1 is for reads, 2 for updates and deletes, 4 for inserts.
+        cursor.execute("SET SESSION wsrep_sync_wait = @@wsrep_sync_wait | 7")
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
@@ -107,6 +120,22 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     return sqlite
 
 
+def wait_for_server(stop: threading.Event) -> None:
+    """At start: try the server again as often as [database] max_retries says, and for ever if it is -1."""
+    most_retries, interval = CONF.database.max_retries, CONF.database.retry_interval
+    for retries in itertools.count():
+        if retries == most_retries:
+            # The caller's first query is the last attempt.
+            return
+        try:
+            engine().connect().close()
+            return
+        except exception.DBConnectionError as error:
+            LOG.warning("The database does not answer, and is tried again in %s s: %s", interval, faults.summary(error))
+            if stop.wait(interval):
+                raise
+
+
 def limit_waits() -> None:
     """For a service, once the schema is in place: a migration may take as long as it needs."""
     if engine().dialect.name != "sqlite":
@@ -115,7 +144,13 @@ def limit_waits() -> None:
 
 
 def _connect() -> sa.Connection:
-    return REACHABILITY.connect(engine())
+    connection = REACHABILITY.connect(engine())
+    try:
+        server_clock.follow(connection)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
 
 @contextmanager

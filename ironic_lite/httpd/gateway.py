@@ -11,6 +11,7 @@ from typing import Any
 
 from ironic_lite import errors
 from ironic_lite.httpd.replies import SMALL_REPLY, Replies
+from ironic_lite.httpd.unix_replies import UnixReplies
 from ironic_lite.httpd.uploads import SMALL_BODY, Upload, Uploads
 from ironic_lite.httpd.workers import Workers
 
@@ -36,22 +37,26 @@ Application = Callable[..., Iterable[bytes]]
 
 
 class Gateway:
-    """`error_reply` makes the reply for a request that is refused before the application has it."""
+    """`error_reply` makes the reply for a request that is refused before the application has it.
+
+    `address` is a host and a port, or the path of a unix socket.
+    """
 
     def __init__(
         self,
         application: Application,
         error_reply: Callable[[errors.Error], Application],
         *,
-        address: tuple[str, int],
+        address: tuple[str, int] | str,
         workers: int,
         timeout: float,
     ) -> None:
         self.application, self.error_reply = application, error_reply
-        self.environ = _ENVIRON | {"SERVER_NAME": address[0], "SERVER_PORT": str(address[1])}
+        host, port = ("localhost", 80) if isinstance(address, str) else address
+        self.environ = _ENVIRON | {"SERVER_NAME": host, "SERVER_PORT": str(port)}
         self.workers = Workers(workers, _MOST_WAITING)
         self.uploads = Uploads(timeout)
-        self.replies = Replies(address[1], timeout)
+        self.replies = UnixReplies(address, timeout) if isinstance(address, str) else Replies(port, timeout)
         threading.Thread(target=self._sweep, name="slow-clients", daemon=True).start()
 
     def handle(self, scope: Any, protocol: Any) -> None:
@@ -175,7 +180,8 @@ def _request_environ(scope: Any) -> dict[str, Any]:
     environ["REQUEST_METHOD"] = scope.method
     environ["PATH_INFO"] = _wsgi_path(scope.path)
     environ["QUERY_STRING"] = scope.query_string.encode().decode("latin-1")
-    environ["REMOTE_ADDR"] = scope.client.rpartition(":")[0].strip("[]")
+    # A socket for both families reports an IPv4 client as ::ffff:192.0.2.1.
+    environ["REMOTE_ADDR"] = scope.client.rpartition(":")[0].strip("[]").removeprefix("::ffff:")
     environ["wsgi.url_scheme"] = scope.scheme
     environ["wsgi.input"] = io.BytesIO()
     return environ

@@ -5,6 +5,7 @@ Granian neither tells how much of a reply its client has read, nor can it drop a
 
 import fcntl
 import ipaddress
+import os
 import socket
 import struct
 import termios
@@ -47,7 +48,7 @@ class Connection:
 
     def is_sending(self) -> bool:
         with self._socket() as connected:
-            return any(fcntl.ioctl(connected, termios.TIOCOUTQ, bytes(4)))
+            return _is_sending(connected)
 
     def drop(self) -> None:
         with self._socket() as connected:
@@ -65,11 +66,30 @@ class Connection:
 def connections(port: int) -> dict[Peer, Connection]:
     """Those that this process has accepted on a port."""
     found = {}
-    for descriptor in (int(link.name) for link in Path("/proc/self/fd").iterdir()):
+    for descriptor in _descriptors():
         with suppress(OSError), _borrow(descriptor) as connected:
             if (peer := _peer_of(connected)) and connected.getsockname()[1] == port:
                 found[peer] = Connection(descriptor, peer)
     return found
+
+
+def unix_connections_sending(path: str) -> Iterator[tuple[int, socket.socket]]:
+    """Those accepted on a unix socket whose clients have bytes left to read, each after its inode.
+
+    A socket is only lent: it may be used until the next one is asked for.
+    """
+    for descriptor in _descriptors():
+        with suppress(OSError), _borrow(descriptor) as connected:
+            if connected.family == socket.AF_UNIX and connected.getsockname() == path and _is_sending(connected):
+                yield os.fstat(descriptor).st_ino, connected
+
+
+def _descriptors() -> Iterator[int]:
+    return (int(link.name) for link in Path("/proc/self/fd").iterdir())
+
+
+def _is_sending(connected: socket.socket) -> bool:
+    return any(fcntl.ioctl(connected, termios.TIOCOUTQ, bytes(4)))
 
 
 def _peer_of(connected: socket.socket) -> Peer | None:

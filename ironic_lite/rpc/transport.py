@@ -7,7 +7,7 @@ from typing import Any
 import oslo_messaging as messaging
 from oslo_context.context import RequestContext
 
-from ironic_lite import errors
+from ironic_lite import clock, errors
 from ironic_lite.conf import CONF
 from ironic_lite.db.engine import OutcomeUnknown
 from ironic_lite.rpc import large_values
@@ -58,7 +58,7 @@ class Call(RequestContext):
 
     @property
     def is_stale(self) -> bool:
-        return self.begin_by is not None and time.time() > self.begin_by
+        return self.begin_by is not None and clock.timestamp() > self.begin_by
 
 
 class Serializer(messaging.NoOpSerializer):
@@ -79,7 +79,7 @@ class Serializer(messaging.NoOpSerializer):
         return value
 
     def serialize_context(self, ctxt: RequestContext | None) -> dict[str, Any]:
-        deadline = {} if is_in_process() else {"begin_by": time.time() + LONGEST_SILENCE}
+        deadline = {} if is_in_process() else {"begin_by": clock.timestamp() + LONGEST_SILENCE}
         if ctxt is None:
             return deadline
         return {"request_id": ctxt.request_id, "user_id": ctxt.user_id, "project_id": ctxt.project_id, **deadline}

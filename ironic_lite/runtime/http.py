@@ -6,12 +6,14 @@ import os
 import socket
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from granian import _granian
 from granian.http import HTTP1Settings
 
 from ironic_lite import errors
+from ironic_lite.runtime.tls import Tls
 
 LOG = logging.getLogger(__name__)
 
@@ -22,7 +24,6 @@ _LARGEST_HEAD = 128 * 1024
 # While every worker is busy, these threads go on taking requests in.
 _SPARE_THREADS = 8
 _IDLE_THREAD_SECONDS = 30
-_NO_TLS: tuple[Any, ...] = (False, None, None, None, "tls1.2", None, [], False)
 
 
 class PortTaken(errors.ConfigurationError):
@@ -33,11 +34,37 @@ def bind(address: str, port: int, option: str) -> socket.socket:
     """Granian's own sockets share their port, so a second service would start and steal half of the requests."""
     try:
         return socket.create_server(
-            (address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET, backlog=_BACKLOG
+            (address, port),
+            family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+            backlog=_BACKLOG,
+            dualstack_ipv6=address == "::" and socket.has_dualstack_ipv6(),
         )
     except OSError as error:
         kind = PortTaken if error.errno == errno.EADDRINUSE else errors.ConfigurationError
         raise kind(f"Cannot listen on {address} port {port} ({option}): {os.strerror(error.errno or 0)}.") from None
+
+
+def is_listening(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(str(path)) not in (errno.ECONNREFUSED, errno.ENOENT)
+
+
+def bind_unix(path: Path, mode: int | None, option: str) -> socket.socket:
+    """Replaces a socket that a crash has left behind, but neither one in use nor another kind of file."""
+    listening = socket.socket(socket.AF_UNIX)
+    try:
+        if path.is_socket() and not is_listening(path):
+            path.unlink()
+        listening.bind(str(path))
+        # Nobody can connect before listen(), so the mode holds from the first connection.
+        if mode is not None:
+            path.chmod(mode)
+        listening.listen(_BACKLOG)
+    except OSError as error:
+        listening.close()
+        raise errors.ConfigurationError(f"Cannot listen on {path} ({option}): {error.strerror or error}.") from None
+    return listening
 
 
 class _NoLoop:
@@ -63,15 +90,17 @@ class Server:
 
     def __init__(self, listening: socket.socket, *, header_timeout: int, send_timeout: int) -> None:
         """Both are seconds. `send_timeout` is for a client that takes no bytes at all."""
-        self.address: tuple[str, int] = listening.getsockname()[:2]
-        # Accepted connections inherit both.
-        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, send_timeout * 1000)
+        self._is_unix = listening.family == socket.AF_UNIX
+        self.address: tuple[str, int] | str = listening.getsockname() if self._is_unix else listening.getsockname()[:2]
+        if not self._is_unix:
+            # Accepted connections inherit both.
+            listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, send_timeout * 1000)
         self._settings = HTTP1Settings(header_read_timeout=header_timeout * 1000, max_buffer_size=_LARGEST_HEAD)
-        self._socket = (None, _granian.SocketHolder(listening.detach(), False, _BACKLOG))  # type: ignore[call-arg]
+        self._socket = (None, _granian.SocketHolder(listening.detach(), self._is_unix, _BACKLOG))  # type: ignore[call-arg]
         self._stop = _granian.WorkerSignal()
 
-    def serve(self, handle: Callable[[Any, Any], None], workers: int, tls: tuple[str, str] | None = None) -> None:
+    def serve(self, handle: Callable[[Any, Any], None], workers: int, tls: Tls | None = None) -> None:
         """`handle` gets each request's RSGI scope and protocol. It may block `workers` threads at a time."""
 
         def on_request(request: Any) -> None:
@@ -95,14 +124,21 @@ class Server:
             None,  # settings of HTTP/2
             False,  # WebSockets
             None,  # static files
-            *((True, *tls, *_NO_TLS[3:]) if tls else _NO_TLS),
+            tls is not None,
+            tls and tls.cert_file,
+            tls and tls.key_file,
+            None,  # the key's password
+            f"tls{tls.minimum_version if tls else '1.2'}",
+            None,  # the CA of clients' certificates
+            [],  # revoked certificates
+            False,  # whether clients need a certificate
             (None, None),  # metrics
         )
         loop = _NoLoop()
         scheduler_class: Any = _granian.CallbackScheduler
         scheduler = scheduler_class(loop, on_request, None, None, None)
         scheduler._schedule_fn = on_request
-        worker.serve_mtr(scheduler, loop, self._stop)
+        (worker.serve_mtr_uds if self._is_unix else worker.serve_mtr)(scheduler, loop, self._stop)
 
     def stop(self, timeout: float) -> None:
         """Take no more requests, and let the running ones end."""

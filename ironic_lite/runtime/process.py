@@ -18,6 +18,7 @@ from oslo_log import log
 import ironic_lite
 from ironic_lite import db, errors, redaction
 from ironic_lite.conf import CONF, list_options
+from ironic_lite.db import engine, schema
 
 LOG = logging.getLogger(__name__)
 
@@ -57,6 +58,13 @@ def configure(arguments: Sequence[str], program: str) -> None:
     for handler in logging.getLogger().handlers:
         handler.setFormatter(_Redacting(handler.formatter or logging.Formatter()))
     Path(CONF.state_path).mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+def join_cluster() -> None:
+    """For an API or a conductor that runs by itself."""
+    engine.wait_for_server(STOP)
+    engine.limit_waits()
+    schema.require_current()
 
 
 def option_readers() -> Iterator[Callable[[], object]]:

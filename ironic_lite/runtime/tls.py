@@ -1,28 +1,63 @@
 """The certificates of the API and of the provisioning listener."""
 
+import ipaddress
 import ssl
+from dataclasses import dataclass
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
+from ironic_lite.runtime.settings import is_set
 
 
-def tls_files() -> tuple[str, str] | None:
-    return _checked_files("api", "enable_ssl_api")
+@dataclass(frozen=True)
+class Tls:
+    cert_file: str
+    key_file: str
+    minimum_version: str = "1.2"
 
 
-def listener_tls_files() -> tuple[str, str] | None:
-    return _checked_files("provisioning", "tls_port")
-
-
-def _checked_files(group: str, switch: str) -> tuple[str, str] | None:
-    """The paths of the certificate and its key, checked to match. None if the option `switch` is off."""
-    if not CONF[group][switch]:
-        return None
-    files = (CONF[group].cert_file, CONF[group].key_file)
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(str(files[0]), str(files[1]), password="")
-    except OSError as error:
+def tls_files() -> Tls | None:
+    group = "ssl" if _names_files("ssl") and not _names_files("api") else "api"
+    if CONF.api.enable_ssl_api:
+        return Tls(*_checked_files(group, "enable_ssl_api"), CONF.api.server_tls_minimum_version)
+    is_for_listener = group == "api" and CONF.provisioning.tls_port and not is_set("cert_file", "provisioning")
+    if _names_files(group) and not (is_set("enable_ssl_api", "api") or is_for_listener or _is_behind_tls_proxy()):
         raise errors.ConfigurationError(
-            f"{switch} needs a matching [{group}] cert_file and key_file: {error}"
-        ) from None
+            f"[{group}] names a certificate or a key, but the API would speak plain HTTP. "
+            "Set [api] enable_ssl_api to true, or to false if that is what you want."
+        )
+    return None
+
+
+def listener_tls_files() -> Tls | None:
+    if CONF.provisioning.tls_port:
+        return Tls(*_checked_files("provisioning", "tls_port"))
+    if any(is_set(name, "provisioning") and CONF.provisioning[name] for name in ("cert_file", "key_file")):
+        raise errors.ConfigurationError(
+            "[provisioning] names a certificate or a key, but the listener would speak only plain HTTP. "
+            "Set [provisioning] tls_port, or remove them."
+        )
+    return None
+
+
+def _names_files(group: str) -> bool:
+    return bool(CONF[group].cert_file or CONF[group].key_file)
+
+
+def _is_behind_tls_proxy() -> bool:
+    """Metal3 and Bifrost leave the proxy's certificate in [ssl]."""
+    is_local = CONF.api.unix_socket or ipaddress.ip_address(CONF.api.host_ip).is_loopback
+    return bool(is_local and (CONF.api.public_endpoint or "").startswith("https://"))
+
+
+def _checked_files(group: str, switch: str) -> tuple[str, str]:
+    """The paths of the certificate and its key, checked to match."""
+    files = (CONF[group].cert_file, CONF[group].key_file)
+    needs = f"{switch} needs a matching [{group}] cert_file and key_file"
+    if not all(files):
+        raise errors.ConfigurationError(f"{needs}, and {'key_file' if files[0] else 'cert_file'} is not set.")
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(*files, password="")
+    except OSError as error:
+        raise errors.ConfigurationError(f"{needs}: {error}") from None
     return files
