@@ -16,8 +16,9 @@ from oslo_utils import netutils
 from ironic_lite import errors
 from ironic_lite.api import app, routes
 from ironic_lite.conf import CONF, provisioning_url
-from ironic_lite.db import engine, schema
+from ironic_lite.db import engine, schema, secret_keys
 from ironic_lite.httpd.gateway import Gateway
+from ironic_lite.pause import PAUSE
 from ironic_lite.rpc import client, transport
 from ironic_lite.runtime import frontend, http, process
 from ironic_lite.runtime.tls import Tls, listener_tls_files, tls_files
@@ -113,12 +114,17 @@ def start_embedded(stack: ExitStack) -> None:
     engine.wait_for_server(process.STOP)
     schema.upgrade(stopped_host=CONF.host)
     engine.limit_waits()
+    secret_keys.start()
     _start_api(stack, with_conductor=True)
 
 
 def serve(arguments: Sequence[str]) -> None:
     def start(stack: ExitStack) -> None:
+        paused_help = "Answer reads, but touch no hardware until `ironic-lite resume`. Use it after a restore."
+        CONF.register_cli_opt(cfg.BoolOpt("paused", default=False, help=paused_help))
         process.configure(arguments, "ironic-lite")
+        if CONF.paused:
+            PAUSE.begin()
         start_embedded(stack)
 
     process.run(start)

@@ -18,7 +18,7 @@ from oslo_log import log
 import ironic_lite
 from ironic_lite import db, errors, redaction
 from ironic_lite.conf import CONF, list_options
-from ironic_lite.db import engine, schema
+from ironic_lite.db import engine, schema, secret_keys
 
 LOG = logging.getLogger(__name__)
 
@@ -65,6 +65,7 @@ def join_cluster() -> None:
     engine.wait_for_server(STOP)
     engine.limit_waits()
     schema.require_current()
+    secret_keys.start()
 
 
 def option_readers() -> Iterator[Callable[[], object]]:
