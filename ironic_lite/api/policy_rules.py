@@ -33,7 +33,7 @@ _DEFAULTS = {
     "": "node:ipa_heartbeat driver:ipa_lookup driver:ipa_continue_inspection",
     "role:reader or role:service": """node:list port:list portgroup:list volume:list allocation:list runbook:list
         baseline:list openapi:get""",
-    _READER: """node:list_all port:list_all portgroup:list_all volume:list_all baseline:list_all
+    _READER: """node:list_all port:list_all portgroup:list_all volume:list_all baseline:list_all webhook:get pause:get
         allocation:list_all runbook:list_all shards:get conductor:get deploy_template:get inspection_rule:get
         inspection_rule:list_all chassis:get driver:get driver:get_properties
         driver:get_raid_logical_disk_properties notifications:list_all aggregate:get""",
@@ -65,6 +65,7 @@ _DEFAULTS = {
     "role:admin or role:service": "node:create:self_owned_node",
     _project_in("node.owner", "admin"): "node:delete:self_owned_node",
     _ADMIN: """node:update:chassis_uuid node:delete node:disable_cleaning node:update:shard
+        webhook:create webhook:update webhook:delete webhook:get:url pause:resume
         node:update:disable_power_off node:update_owner_provisioned node:vendor_passthru node:step:wait_command
         deploy_template:create deploy_template:delete deploy_template:update inspection_rule:create
         inspection_rule:update inspection_rule:delete chassis:create chassis:delete driver:vendor_passthru

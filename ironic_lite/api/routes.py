@@ -28,6 +28,7 @@ from ironic_lite.api.resources import (
     nodes,
     notifications,
     passthru,
+    pause,
     portgroups,
     ports,
     runbooks,
@@ -37,6 +38,7 @@ from ironic_lite.api.resources import (
     ui,
     vifs,
     volumes,
+    webhooks,
 )
 
 ROUTES = discovery.with_discovery(
@@ -62,6 +64,7 @@ ROUTES = discovery.with_discovery(
         *nodes.ROUTES,
         *notifications.ROUTES,
         *passthru.ROUTES,
+        *pause.ROUTES,
         *portgroups.ROUTES,
         *ports.ROUTES,
         *runbooks.ROUTES,
@@ -71,6 +74,7 @@ ROUTES = discovery.with_discovery(
         *vifs.ROUTES,
         *runs.ROUTES,
         *volumes.ROUTES,
+        *webhooks.ROUTES,
     ]
 )
 

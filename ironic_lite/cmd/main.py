@@ -16,6 +16,9 @@ _COMMANDS = {
     "doctor": ("cli.doctor:main", "check this installation, and say how to mend each fault"),
     "bmc": ("cli.bmc.command:main", "check what will work on a BMC, or record it for a bug report"),
     "backup": ("cli.backup:main", "copy the embedded database while it runs"),
+    "restore": ("cli.restore:main", "check a backup, and put it in place"),
+    "resume": ("cli.resume:main", "list the work that `serve --paused` holds back, and let it go on"),
+    "secrets": ("cli.secrets:main", "encrypt the stored secrets, and rotate their key"),
 }
 
 

@@ -23,11 +23,13 @@ from ironic_lite.conf import (
     provisioning,
     redfish,
     service,
+    webhooks,
 )
 
 CONF = cfg.CONF
 
 OPTION_MODULES = (
+    webhooks,
     access,
     boot,
     encryption,

@@ -23,10 +23,12 @@ from ironic_lite.db.tables import (
     rpc_values,
     runs,
     secret_keys,
+    webhooks,
 )
 
 # Importing a module adds its tables to `columns.metadata`.
 TABLE_MODULES = (
+    webhooks,
     access,
     baselines,
     secret_keys,

@@ -33,6 +33,7 @@ FINGERPRINTS = {
     "Runbook 1.0": "0f94c1b1",
     "VolumeConnector 1.0": "7a9e8192",
     "VolumeTarget 1.0": "416a3fb3",
+    "Webhook 1.0": "65aceca3",
 }
 
 

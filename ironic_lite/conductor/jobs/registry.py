@@ -8,6 +8,7 @@ from ironic_lite.conductor.jobs.facts import FactsRefresher
 from ironic_lite.conductor.jobs.power_sync import PowerSync
 from ironic_lite.conductor.jobs.precache import PrecacheRequests
 from ironic_lite.conductor.jobs.runner import ClusterJob, ConductorJob, Job
+from ironic_lite.conductor.jobs.webhooks import WebhookJobs
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
 from ironic_lite.notifications import consumers, retention
@@ -18,6 +19,7 @@ def all_jobs(scheduler: Scheduler, precache: PrecacheRequests, sweep_consoles: C
     """The jobs that this conductor is configured to run. A cluster job's name is stored, so keep it as it is."""
     jobs = [
         precache.job,
+        WebhookJobs().job,
         ConductorJob("console_sweep", CONF.conductor.heartbeat_interval, sweep_consoles),
         ConductorJob("precache_expiry", CONF.conductor.heartbeat_interval, precache_outcomes.refresh_expiry),
         ConductorJob("image_eviction", 60, housekeeping.evict_images, run_at_start=False),
