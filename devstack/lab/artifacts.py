@@ -9,17 +9,17 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from packaging.version import Version
 
 RECIPES = Path(__file__).resolve().parent / "recipes"
 EXTRAS = RECIPES.parents[2] / "agent-extras"
+RAMDISK_SOURCE = RECIPES.parents[2] / "ironic_lite/ramdisk"
 FIRST_AGENT_WITH_SERVICING = Version("9.7")
 FIRST_AGENT_WITH_CURRENT_LIBRARIES = Version("10")
 PACKAGES = (
     *("qemu-system-x86", "qemu-utils", "ovmf", "ipxe", "ipxe-qemu", "openipmi", "dnsmasq-base", "iproute2"),
-    *("debootstrap", "squashfs-tools", "cpio", "kmod", "fdisk", "dosfstools", "mtools", "xorriso"),
+    *("mmdebstrap", "squashfs-tools", "cpio", "kmod", "fdisk", "dosfstools", "mtools", "xorriso"),
     *("isolinux", "syslinux-common"),  # for virtual media in BIOS mode
     "libdevmapper1.02.1",  # for grub-mkimage
 )
@@ -55,35 +55,42 @@ def install_packages(agent: Version, more: tuple[str, ...] = ()) -> None:
 
 def build(cache: Path, agent: Version) -> Artifacts:
     cache.mkdir(parents=True, exist_ok=True)
-    with (cache / "lock").open("w") as lock, TemporaryDirectory() as scratch:
+    with (cache / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        debs = _cached(cache / "debs", "debs.sh")
-        rootfs = _cached(cache / "rootfs", "rootfs.sh")
-        shared = [debs / "key", RECIPES / "initramfs.sh"]
-        signed = _cached(cache / "signed", "signed.sh")
-        image = _cached(cache / "image", "image.sh", [debs, signed], [*shared, signed / "key", RECIPES / "image-init"])
+        debs = _from_recipe(cache / "debs", "debs.sh")
+        signed = _from_recipe(cache / "signed", "signed.sh")
+        inputs = [debs / "key", signed / "key", RAMDISK_SOURCE / "recipe/initramfs.sh", RECIPES / "image-init"]
+        image = _from_recipe(cache / "image", "image.sh", [debs, signed], inputs)
+        ramdisk = _build_ramdisk(cache, agent)
+    return Artifacts(
+        ramdisk / "agent-x86_64.kernel", ramdisk / "agent-x86_64.initramfs", image / "esp.img", image / "http"
+    )
 
-        inputs = [*shared, rootfs / "key", RECIPES / "agent-init", *_files(RECIPES / "agent-root", "*")]
-        requirements: list[str | Path] = [f"ironic-python-agent=={agent}"]
-        if agent < FIRST_AGENT_WITH_CURRENT_LIBRARIES:
-            inputs.append(RECIPES / "old-agent.txt")
-            requirements += ["--requirement", RECIPES / "old-agent.txt"]
-        if agent >= FIRST_AGENT_WITH_SERVICING:
-            inputs += [EXTRAS / "pyproject.toml", *_files(EXTRAS / "ironic_lite_agent_extras", "*.py")]
-            # pip builds in the source directory, so give it a copy.
-            requirements.append(shutil.copytree(EXTRAS, Path(scratch, "extras")))
-        arguments = [rootfs, debs, sys.executable, *requirements]
-        ramdisk = _cached(cache / f"agent-{agent}", "agent.sh", arguments, inputs)
-    return Artifacts(debs / "vmlinuz", ramdisk / "initrd", image / "esp.img", image / "http")
+
+def _build_ramdisk(cache: Path, agent: Version) -> Path:
+    out, inputs = cache / f"agent-{agent}", [*_files(RAMDISK_SOURCE, "*.py"), *_files(RAMDISK_SOURCE / "recipe", "*")]
+    command: list[str | Path] = [Path(sys.executable).with_name("ironic-lite"), "ramdisk", "build", f"--agent={agent}"]
+    command += ["--output", out, "--cache", cache / "ramdisk"]
+    if agent < FIRST_AGENT_WITH_CURRENT_LIBRARIES:
+        inputs.append(RECIPES / "old-agent.txt")
+        command += ["--constraints", RECIPES / "old-agent.txt"]
+    if agent >= FIRST_AGENT_WITH_SERVICING:
+        inputs += [EXTRAS / "pyproject.toml", *_files(EXTRAS / "ironic_lite_agent_extras", "*.py")]
+        command += ["--hardware-manager", EXTRAS]
+    return _cached(out, command, inputs)
+
+
+def _from_recipe(out: Path, recipe: str, arguments: Sequence[Path] = (), inputs: Sequence[Path] = ()) -> Path:
+    return _cached(out, [RECIPES / recipe, out, *arguments], [RECIPES / recipe, *inputs])
 
 
 def _files(directory: Path, pattern: str) -> list[Path]:
     return sorted(path for path in directory.rglob(pattern) if path.is_file())
 
 
-def _cached(out: Path, recipe: str, arguments: Sequence[str | Path] = (), inputs: Sequence[Path] = ()) -> Path:
-    """Run a recipe into `out`, unless that was built from the same recipe and inputs."""
-    key = hashlib.sha256(b"\0".join(path.read_bytes() for path in (RECIPES / recipe, *inputs))).hexdigest()
+def _cached(out: Path, command: Sequence[str | Path], inputs: Sequence[Path]) -> Path:
+    """Run a command that fills `out`, unless that was built from the same inputs."""
+    key = hashlib.sha256(b"\0".join(path.read_bytes() for path in inputs)).hexdigest()
     stamp = out / "key"
     if stamp.exists() and stamp.read_text() == key:
         return out
@@ -93,8 +100,8 @@ def _cached(out: Path, recipe: str, arguments: Sequence[str | Path] = (), inputs
         shutil.rmtree(out)
     out.mkdir()
     with log.open("w") as output:
-        done = subprocess.run([RECIPES / recipe, out, *arguments], stdout=output, stderr=subprocess.STDOUT)
+        done = subprocess.run(command, stdout=output, stderr=subprocess.STDOUT)
     if done.returncode:
-        raise BuildError("\n".join([f"{recipe} failed:", *log.read_text().splitlines()[-20:]]))
+        raise BuildError("\n".join([f"Building {out.name} failed:", *log.read_text().splitlines()[-20:]]))
     stamp.write_text(key)
     return out

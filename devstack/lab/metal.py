@@ -62,8 +62,6 @@ def parse_arguments() -> argparse.Namespace:
     arguments.guests = [name for name in MODELS if any(name in names for names in arguments.guests or [MODELS])]
     if os.geteuid() != 0:
         parser.error("the lab needs root, for its network namespace and its packages")
-    if sys.version_info[:2] != (3, 11):
-        parser.error("the lab needs Python 3.11, because it installs the agent for the ramdisk's Python")
     return arguments
 
 

@@ -108,7 +108,7 @@ class Scenario:
         self._cli("node", "deploy", self.name, "--config-drive", config_drive)
         self._reach("active")
         if self.testbed.fast_track:
-            _expect("the number of ramdisk boots", self.guest.console().count("lab ramdisk: root mounted"), 1)
+            _expect("the number of ramdisk boots", self.guest.console().count("ramdisk: root mounted"), 1)
 
     def boot(self) -> None:
         self._config_drive = self._see_image_boot()

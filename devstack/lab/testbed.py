@@ -28,7 +28,7 @@ IMAGE_PORT = 8080
 API_URL = f"http://127.0.0.1:{API_PORT}"
 IMAGE_URL = f"http://{ADDRESS}:{IMAGE_PORT}"
 # With fixed addresses, QEMU can reuse the code that it has translated for earlier processes.
-KERNEL_ARGUMENTS = "console=ttyS0,115200 quiet norandmaps mitigations=off cryptomgr.notests"
+KERNEL_ARGUMENTS = "console=ttyS0,115200 quiet norandmaps mitigations=off cryptomgr.notests ramdisk_shell=1"
 SERVICE_CONFIGURATION = """\
 [DEFAULT]
 state_path = {state}

@@ -9,6 +9,7 @@ import ironic_lite
 # command: "module:function" that takes its arguments, and what it does. Only the chosen one is imported.
 _COMMANDS = {
     "serve": ("cmd.services:serve", "run the API and a conductor in one process"),
+    "ramdisk": ("cli.ramdisk:main", "download or build the ramdisk in which the agent runs"),
     "demo": ("cmd.demo:main", "run the service with a simulated fleet, and deploy it"),
     "watch": ("cli.watch:main", "print notifications as they happen"),
     "import": ("cli.importing:main", "enrol a fleet from a file, or copy it from a running Ironic"),

@@ -43,7 +43,7 @@ esp "$out/http/signed-esp.img" 8192
 sign "$out/http/signed-esp.img"
 
 install "$recipes/image-init" tree/init
-"$recipes/initramfs.sh" "$PWD/initrd" tree "$debs" virtio_pci virtio_blk isofs
+"$recipes/../../../ironic_lite/ramdisk/recipe/initramfs.sh" "$PWD/initrd" tree "$debs" virtio_pci virtio_blk isofs
 printf '%s\n' "linux /vmlinuz console=ttyS0,115200 quiet" "initrd /initrd" boot >grub.cfg
 esp system.img $((32 * 1024))
 mcopy -i system.img "$debs/vmlinuz" initrd ::

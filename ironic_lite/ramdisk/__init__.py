@@ -1,0 +1,1 @@
+"""Getting the ramdisk in which the agent runs."""
