@@ -68,6 +68,7 @@ _DEFAULTS = {
         webhook:create webhook:update webhook:delete webhook:get:url pause:resume
         node:update:disable_power_off node:update_owner_provisioned node:vendor_passthru node:step:wait_command
         deploy_template:create deploy_template:delete deploy_template:update inspection_rule:create
+        node:vendor_passthru:send_raw
         inspection_rule:update inspection_rule:delete chassis:create chassis:delete driver:vendor_passthru
         events:post aggregate:create aggregate:update aggregate:delete aggregate:cache_images""",
     _any(_READER, "role:admin"): "volume:view_target_properties",
@@ -79,7 +80,7 @@ _DEFAULTS = {
     _any(_MEMBER, _project_in("runbook.owner", "manager"), "role:service"): "runbook:delete runbook:update runbook:use",
 }
 # These rules need a system-scoped token. The others also take a project-scoped one. None takes a domain-scoped one.
-_SYSTEM_ONLY = re.compile(r"node:update_owner_provisioned|events:post|chassis:.*|driver:.*")
+_SYSTEM_ONLY = re.compile(r"node:(update_owner_provisioned|vendor_passthru:send_raw)|events:post|chassis:.*|driver:.*")
 # Rules that other rules refer to. The defaults use only the first; operators' policy files use the others.
 _BASE_RULES = {
     "service_role": "role:service and project_name:%(config.service_project_name)s",

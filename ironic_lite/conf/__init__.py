@@ -22,6 +22,7 @@ from ironic_lite.conf import (
     nova,
     provisioning,
     redfish,
+    sensor_data,
     service,
     webhooks,
 )
@@ -29,6 +30,7 @@ from ironic_lite.conf import (
 CONF = cfg.CONF
 
 OPTION_MODULES = (
+    sensor_data,
     webhooks,
     access,
     boot,

@@ -178,7 +178,14 @@ def _set_user_password(server: "Server", data: bytes) -> bytes:
     return OK if is_ours and server.options.change_password(data[2:].rstrip(b"\0").decode()) else _BAD_DATA
 
 
+def _reset_bmc(server: "Server", kind: str) -> bytes:
+    server.record(f"{kind} reset of the bmc")
+    return OK
+
+
 _HANDLERS = {
+    (APP, 0x02): lambda server, _data: _reset_bmc(server, "cold"),
+    (APP, 0x03): lambda server, _data: _reset_bmc(server, "warm"),
     (APP, 0x01): _device_id,
     # Get Session Info
     (APP, 0x3D): lambda _server, _data: OK + bytes([1, 4, 1, _USER_ID, 4, 0x11]),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ironic_lite.conductor.jobs import access_retention, bus, housekeeping, nova, precache_outcomes
+from ironic_lite.conductor.jobs import access_retention, bus, housekeeping, nova, precache_outcomes, sensor_data
 from ironic_lite.conductor.jobs.delivery import delivery_job
 from ironic_lite.conductor.jobs.facts import FactsRefresher
 from ironic_lite.conductor.jobs.power_sync import PowerSync
@@ -33,6 +33,7 @@ def all_jobs(scheduler: Scheduler, precache: PrecacheRequests, sweep_consoles: C
     ]
     if interval := CONF.conductor.sync_power_state_interval:
         jobs.append(ConductorJob("power_sync", interval, PowerSync(scheduler).sweep, run_at_start=False))
+    jobs += sensor_data.jobs(scheduler)
     if CONF.facts.refresh_interval:
         jobs.append(FactsRefresher(scheduler).job)
     if bus.is_enabled():

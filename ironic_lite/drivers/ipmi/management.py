@@ -5,7 +5,7 @@ from typing import Any
 
 from ironic_lite import errors
 from ironic_lite.drivers.interfaces import Identity, ManagementInterface
-from ironic_lite.drivers.ipmi import boot_options, failures, health, identity, sensors
+from ironic_lite.drivers.ipmi import boot_options, failures, health, identity, sensor_report, sensors
 from ironic_lite.drivers.ipmi.accounts import IpmiPasswordRotation
 from ironic_lite.drivers.ipmi.bmc import CHASSIS
 from ironic_lite.drivers.ipmi.ipmitool import Ipmitool
@@ -53,6 +53,11 @@ class NativeManagement(IpmiPasswordRotation, ManagementInterface):
         with self.turn(task):
             send = sensors.within_time(partial(self.transmit, task.node))
             return sensors.read(self._sensor_records(task, send), send)
+
+    def get_sensor_report(self, task: Task) -> dict[str, dict[str, Any]]:
+        with self.turn(task):
+            send = sensors.within_time(partial(self.transmit, task.node))
+            return sensor_report.of(sensors.read_each(self._sensor_records(task, send), send))
 
     def _sensor_records(self, task: Task, send: sensors.Send) -> Iterable[bytes]:
         return sensors.fetch_records(send)

@@ -9,6 +9,7 @@ from ironic_lite.drivers.redfish.boot import VirtualMediaBoot
 from ironic_lite.drivers.redfish.firmware import RedfishFirmware
 from ironic_lite.drivers.redfish.inspect import RedfishInspect
 from ironic_lite.drivers.redfish.management import RedfishManagement
+from ironic_lite.drivers.redfish.passthru import RedfishVendor
 from ironic_lite.drivers.redfish.power import RedfishPower
 from ironic_lite.drivers.redfish.raid import RedfishRAID
 
@@ -23,6 +24,7 @@ class RedfishHardware(GenericHardwareType):
     supported_management_interfaces: Supported = [RedfishManagement, noop.NoopManagement]
     supported_power_interfaces: Supported = [RedfishPower]
     supported_raid_interfaces: Supported = [RedfishRAID, AgentRAID, noop.NoRAID]
+    supported_vendor_interfaces: Supported = [RedfishVendor, noop.NoVendor]
 
 
 class IdracHardware(RedfishHardware):
@@ -34,4 +36,4 @@ class IdracHardware(RedfishHardware):
     supported_management_interfaces: Supported = [idrac.IdracManagement, RedfishManagement, noop.NoopManagement]
     supported_power_interfaces: Supported = [idrac.IdracPower, RedfishPower]
     supported_raid_interfaces: Supported = [idrac.IdracRAID, RedfishRAID, AgentRAID, noop.NoRAID]
-    supported_vendor_interfaces: Supported = [idrac.IdracVendor, noop.NoVendor]
+    supported_vendor_interfaces: Supported = [idrac.IdracVendor, RedfishVendor, noop.NoVendor]

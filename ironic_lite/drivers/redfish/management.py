@@ -5,7 +5,7 @@ from typing import Any
 from ironic_lite import errors
 from ironic_lite.drivers import power
 from ironic_lite.drivers.interfaces import Identity, ManagementInterface
-from ironic_lite.drivers.redfish import actions, boot_override, identity, media, sensors
+from ironic_lite.drivers.redfish import actions, boot_override, identity, inspect, media, sensor_report, sensors
 from ironic_lite.drivers.redfish.accounts import RedfishPasswordRotation
 from ironic_lite.drivers.redfish.bmc import BMC, Redfish
 from ironic_lite.drivers.redfish.boot_override import BootOverride
@@ -87,6 +87,12 @@ class RedfishManagement(Redfish, RedfishPasswordRotation, ManagementInterface):
 
     def get_identity(self, task: Task) -> Identity:
         return identity.read(BMC(task))
+
+    def get_mac_addresses(self, task: Task) -> Sequence[str]:
+        return inspect.mac_addresses(BMC(task))
+
+    def get_sensor_report(self, task: Task) -> dict[str, dict[str, Any]]:
+        return sensor_report.read(BMC(task))
 
     def get_sensors_data(self, task: Task) -> dict[str, dict[str, Any]]:
         return sensors.read(BMC(task))

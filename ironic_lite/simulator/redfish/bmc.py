@@ -15,6 +15,7 @@ from oslo_utils import netutils
 from ironic_lite import errors
 from ironic_lite.simulator import http
 from ironic_lite.simulator.redfish.accounts import Accounts
+from ironic_lite.simulator.redfish.events import Events
 from ironic_lite.simulator.redfish.firmware import Firmware
 from ironic_lite.simulator.redfish.manager import Manager
 from ironic_lite.simulator.redfish.media import Media
@@ -55,6 +56,7 @@ class RedfishBMC:
         self.changes: list[tuple[str, str, str | None]] = []
         self.mishaps = Mishaps(server)
         self.accounts = Accounts(server)
+        self.events = Events()
         self.system = System(server)
         self.media = Media(server)
         self.firmware = Firmware(server, self.restart)
@@ -128,7 +130,7 @@ class RedfishBMC:
         body = _content(headers, content)
         has_sessions = not self.server.options.has(Quirk.NO_SESSIONS)
         if (method, path) == ("GET", ROOT):
-            services = ("Systems", "Chassis", "Registries", "UpdateService", "AccountService")
+            services = ("Systems", "Chassis", "Registries", "UpdateService", "AccountService", "EventService")
             root = {name: ref(f"{ROOT}/{name}") for name in services}
             root |= {} if self.server.options.has(Quirk.NO_TASK_LIST) else {"Tasks": ref(f"{ROOT}/TaskService")}
             links = {"Sessions": ref(_SESSIONS)} if has_sessions else {}
@@ -143,7 +145,7 @@ class RedfishBMC:
         if method == "GET" and path in documents:
             document = {"@odata.id": path, "Id": path.rpartition("/")[2], "Name": path.rpartition("/")[2]}
             return Reply(200, document | documents[path], {"ETag": self._etags(documents[path])[0]})
-        parts = (self.system, self.media, self.manager, self.firmware, self.storage, self.accounts)
+        parts = (self.system, self.media, self.manager, self.firmware, self.storage, self.accounts, self.events)
         handler = {key: each for part in parts for key, each in part.handlers().items()}.get((method, path))
         if handler is None:
             raise Fault(405 if path in documents else 404, "ResourceMissingAtURI", f"Nothing takes {method} here.")
@@ -156,7 +158,7 @@ class RedfishBMC:
         versions = self.firmware.versions
         found = self.system.documents(versions) | self.manager.documents(versions["bmc"])
         found |= self.media.documents() | self.firmware.documents() | self.storage.documents()
-        found |= self.accounts.documents()
+        found |= self.accounts.documents() | self.events.documents()
         found[SYSTEM if self.server.options.has(Quirk.MEDIA_UNDER_SYSTEM) else MANAGER]["VirtualMedia"] = ref(
             self.media.path
         )
