@@ -8,7 +8,8 @@ from ironic_lite.drivers.agent.deploy import DirectDeploy, RamdiskDeploy
 from ironic_lite.drivers.agent.inspect import AgentInspect
 from ironic_lite.drivers.agent.raid import AgentRAID
 from ironic_lite.drivers.agent.rescue import AgentRescue
-from ironic_lite.drivers.boot.ipxe import IpxeBoot, PxeBoot
+from ironic_lite.drivers.boot.grub import HttpBoot
+from ironic_lite.drivers.boot.ipxe import HttpIpxeBoot, IpxeBoot, PxeBoot
 from ironic_lite.drivers.interfaces import Interface
 from ironic_lite.drivers.network import NETWORKS
 
@@ -52,7 +53,7 @@ class AbstractHardwareType(abc.ABC):
 class GenericHardwareType(AbstractHardwareType):
     """What any server can do that boots from the network. A subclass adds power and management."""
 
-    supported_boot_interfaces: Supported = [IpxeBoot, PxeBoot]
+    supported_boot_interfaces: Supported = [IpxeBoot, PxeBoot, HttpIpxeBoot, HttpBoot]
     supported_deploy_interfaces: Supported = [DirectDeploy, RamdiskDeploy]
     supported_inspect_interfaces: Supported = [AgentInspect, noop.NoInspect]
     supported_raid_interfaces: Supported = [noop.NoRAID, AgentRAID]

@@ -1,9 +1,8 @@
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.drivers import power
+from ironic_lite.drivers import downloads, power
 from ironic_lite.drivers.interfaces import Identity, ManagementInterface
 from ironic_lite.drivers.redfish import actions, boot_override, identity, inspect, media, sensor_report, sensors
 from ironic_lite.drivers.redfish.accounts import RedfishPasswordRotation
@@ -15,7 +14,6 @@ from ironic_lite.images.source import redact
 
 _HEALTHS = {"ok": "OK", "warning": "Warning", "critical": "Critical"}
 _LED_VALUES = {"blinking": "Blinking", "off": "Off", "on": "Lit"}
-_GRANT = re.compile(r"[0-9a-f]{64}-[0-9]+-[0-9a-f]{32}")
 
 
 def _indicators(bmc: BMC) -> dict[str, Document]:
@@ -138,4 +136,4 @@ class RedfishManagement(Redfish, RedfishPasswordRotation, ManagementInterface):
 
 def _without_secrets(url: str | None) -> str | None:
     """Whoever has the URL of one of our ISOs can read the agent's token in it."""
-    return url and _GRANT.sub("******", redact(url))
+    return url and downloads.GRANT.sub("******", redact(url))
