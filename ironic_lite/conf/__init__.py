@@ -11,6 +11,7 @@ from ironic_lite.conf import (
     boot,
     conductor,
     console,
+    deploy,
     drivers,
     encryption,
     facts,
@@ -30,6 +31,7 @@ from ironic_lite.conf import (
 CONF = cfg.CONF
 
 OPTION_MODULES = (
+    deploy,
     sensor_data,
     webhooks,
     access,
