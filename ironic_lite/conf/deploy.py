@@ -22,7 +22,6 @@ def _overrides(flow: str, example: str) -> cfg.Opt:
     return cfg.MultiOpt(
         f"{flow}_step_priority_override",
         item_type=_Priorities(),
-        default=[],
         help=f"Has a {flow} step run by itself at this priority, on the nodes that have it; 0 turns it off. "
         f"An example is {example}. It can be given several times.",
     )
