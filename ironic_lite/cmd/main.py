@@ -11,6 +11,10 @@ _COMMANDS = {
     "serve": ("cmd.services:serve", "run the API and a conductor in one process"),
     "ramdisk": ("cli.ramdisk:main", "download or build the ramdisk in which the agent runs"),
     "demo": ("cmd.demo:main", "run the service with a simulated fleet, and deploy it"),
+    "nodes": ("cli.fleet.nodes:main", "list or count the nodes that a selector selects"),
+    "rollout": ("cli.fleet.rollouts:main", "run steps across many nodes, within limits"),
+    "baseline": ("cli.fleet.baselines:main", "say what firmware and settings servers should have, and mend drift"),
+    "refresh": ("cli.fleet.refresh:main", "read the facts of many nodes from their BMCs now"),
     "watch": ("cli.watch:main", "print notifications as they happen"),
     "import": ("cli.importing:main", "enrol a fleet from a file, or copy it from a running Ironic"),
     "explain": ("cli.explain:main", "say what a node is doing or why it failed, and what leads on"),
@@ -27,7 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="ironic-lite",
         description="A bare-metal provisioning service.",
-        epilog="commands:\n" + "\n".join(f"  {name:8}{summary}" for name, (_, summary) in _COMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:12}{summary}" for name, (_, summary) in _COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=ironic_lite.__version__)
