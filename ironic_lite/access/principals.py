@@ -8,7 +8,8 @@ import msgspec
 from oslo_context.context import RequestContext
 
 from ironic_lite import errors
-from ironic_lite.access import passwords, policy, roles, strategy, tokens
+from ironic_lite.access import passwords, policy, strategy, tokens
+from ironic_lite.access.roles import ROLES, Assignment, assignment_of
 from ironic_lite.conf import CONF
 
 
@@ -27,11 +28,13 @@ class Principal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, c
     @classmethod
     def of_user(cls, user: str) -> Self:
         """For a user of http_basic, whose password has been checked."""
-        return cls._with(_assignment_of(user), user, login="password", is_unrestricted=not CONF.http_basic_roles_file)
+        return cls._with(
+            _required_assignment(user), user, login="password", is_unrestricted=not CONF.http_basic_roles_file
+        )
 
     @classmethod
     def of_token(cls, grant: tokens.Grant) -> Self:
-        assignment = tokens.capped(roles.Assignment(grant.role, grant.project), _assignment_of(grant.user))
+        assignment = tokens.capped(Assignment(grant.role, grant.project), _required_assignment(grant.user))
         if assignment is None:
             raise errors.Forbidden(f"The user {grant.user} no longer has the role or the scope of this token.")
         return cls._with(assignment, grant.user, login="token", token_uuid=grant.uuid)
@@ -49,7 +52,7 @@ class Principal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, c
         )
 
     @classmethod
-    def _with(cls, assignment: roles.Assignment, user: str, **details: Any) -> Self:
+    def _with(cls, assignment: Assignment, user: str, **details: Any) -> Self:
         project = assignment.project
         return cls(
             user=user,
@@ -64,7 +67,7 @@ class Principal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, c
     @property
     def role(self) -> str | None:
         """The strongest of its roles that the default policy knows."""
-        return next((role for role in roles.ROLES if role in self.roles), None)
+        return next((role for role in ROLES if role in self.roles), None)
 
     def current(self) -> "Principal":
         """The same caller with the rights that it has now. Raises Forbidden if it has none left.
@@ -104,8 +107,8 @@ class Principal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, c
 NOBODY = Principal()
 
 
-def _assignment_of(user: str) -> roles.Assignment:
-    if assignment := roles.assignment_of(user):
+def _required_assignment(user: str) -> Assignment:
+    if assignment := assignment_of(user):
         return assignment
     raise errors.Forbidden(f"The user {user} has no role. An administrator can give one in http_basic_roles_file.")
 

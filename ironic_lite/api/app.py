@@ -12,8 +12,10 @@ import pecan.hooks
 from oslo_context.context import RequestContext
 
 from ironic_lite import db, errors, metrics, redaction
-from ironic_lite.api import auth, routing, values, versions
+from ironic_lite.access import etags, watcher
+from ironic_lite.api import auditing, auth, routing, values, versions
 from ironic_lite.api.request import Request
+from ironic_lite.objects import Record
 
 LOG = logging.getLogger(__name__)
 
@@ -71,6 +73,7 @@ class _Envelope(pecan.hooks.PecanHook):
 
     def after(self, state: Any) -> None:
         request = state.request
+        auditing.finish(request, state.route, state.response.status_code)
         state.response.headerlist.extend(
             [
                 *versions.RANGE_HEADERS,
@@ -102,10 +105,13 @@ class Application(pecan.core.ExplicitPecan):
             raise errors.Invalid("The path must not contain NUL.")
         route, arguments = self.root.find(request, path)
         state.route = route
+        if route.path.startswith("/nodes/{"):
+            request.node_in_path = arguments[0]
         if not route.public:
-            request.caller = auth.identify(request)
+            auth.identify(request)
+        record = None
         if route.of and arguments:
-            arguments[0] = route.of.load(request, arguments[0], route.rule)
+            record = arguments[0] = route.of.load(request, arguments[0], route.rule)
         elif route.rule:
             request.authorize(route.rule)
         route.require_version(request)
@@ -115,14 +121,43 @@ class Application(pecan.core.ExplicitPecan):
             state.route = None
             return _CONTINUE, [], {}
         _read_input(request, route)
+        _watch(request, route, record)
         return route, arguments, {}
 
     def invoke_controller(self, route: routing.Route, args: list[Any], kwargs: dict[str, Any], state: Any) -> None:
         result = route.handler(state.request, *args)
         state.response = result if isinstance(result, pecan.Response) else json_response(result, route.status)
+        if state.request.tagged:
+            state.response.headerlist.append(("ETag", etags.tag_of(state.request.tagged)))
 
     def _handle_empty_response_body(self, state: Any) -> None:
         """Routes state their own status."""
+
+
+def _watch(request: Request, route: routing.Route, loaded: object) -> None:
+    """Have the request's transactions check its If-Match and write its audit record."""
+    record = loaded if isinstance(loaded, Record) else None
+    if record and route.method == "GET" and route.path.endswith("}") and route.path.count("{") == 1:
+        request.tagged = record
+    precondition = _precondition(request, record)
+    entry = auditing.entry_for(request, route)
+    if entry and record:
+        entry.is_about(record)
+    if entry or precondition:
+        request.watcher = watcher.RequestWatcher(entry, precondition)
+        watcher.attach(request.caller, request.watcher)
+
+
+def _precondition(request: Request, record: Record | None) -> etags.Precondition | None:
+    """A tag that is stale already is refused here. The transaction that accepts the request has the last word."""
+    header = request.environ.get("HTTP_IF_MATCH")
+    if header is None or header.strip() == "*":
+        return None
+    if record is None:
+        raise errors.PreconditionFailed("This path has no ETag, so If-Match cannot match. Send the request without it.")
+    precondition = etags.Precondition.parse(header, record)
+    precondition.check(record)
+    return precondition
 
 
 def _read_input(request: Request, route: routing.Route) -> None:

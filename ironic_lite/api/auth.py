@@ -1,23 +1,14 @@
 """Finding out who the caller is."""
 
 import base64
-import hmac
 import ipaddress
-import secrets
-from functools import lru_cache
-from pathlib import Path
-
-from oslo_context.context import RequestContext
 
 from ironic_lite import errors
+from ironic_lite.access import passwords, policy, roles, tokens
 from ironic_lite.access import strategy as strategies
-from ironic_lite.api import policy
+from ironic_lite.access.principals import Principal
 from ironic_lite.api.request import Request
 from ironic_lite.conf import CONF
-
-_DIGEST_KEY = secrets.token_bytes(32)
-# bcrypt is slow on purpose, so a password that has passed is remembered by a keyed digest.
-_verified_passwords: dict[bytes, bytes] = {}
 
 
 def strategy() -> strategies.Strategy | None:
@@ -32,7 +23,10 @@ def check_configuration() -> None:
             "http_basic or keystone, or to noauth if anyone who can reach the API may control every server."
         )
     if strategy() == "http_basic":
-        _users()
+        passwords.users()
+        if CONF.http_basic_roles_file:
+            roles.roles_file()
+            policy.check_configuration()
     if strategy() == "keystone":
         from ironic_lite.api import keystone
 
@@ -40,58 +34,43 @@ def check_configuration() -> None:
         policy.check_configuration()
 
 
-def identify(request: Request) -> RequestContext:
+def identify(request: Request) -> None:
+    """Set the request's `caller` and `principal`, or refuse it."""
     if strategy() == "keystone":
         from ironic_lite.api import keystone
 
-        return keystone.identify(request)
-    if strategy() == "http_basic":
+        request.caller = keystone.identify(request)
+        request.principal = Principal.of_keystone(request.caller)
+    elif strategy() == "http_basic":
         request.challenge = 'Basic realm="ironic-lite"'
-        request.caller.user_id = _basic_user(request.environ.get("HTTP_AUTHORIZATION", ""))
-    return request.caller
+        header, secret = request.environ.get("HTTP_AUTHORIZATION", ""), request.environ.get("HTTP_X_AUTH_TOKEN")
+        # Some clients send a made-up token beside a password.
+        by_token = secret and header[:6].lower() != "basic "
+        request.principal = _by_token(request, secret) if by_token else _by_password(request, header)
+        request.principal.describe_in(request.caller)
 
 
-def _basic_user(header: str) -> str:
-    import bcrypt
-
-    refusal = errors.Unauthorized("A valid user name and password are needed, by HTTP basic authentication.")
+def _by_password(request: Request, header: str) -> Principal:
+    refusal = errors.Unauthorized(
+        "A valid user name and password are needed, by HTTP basic authentication, or a token in X-Auth-Token."
+    )
     scheme, _, encoded = header.partition(" ")
     try:
         name, password = base64.b64decode(encoded.strip(), validate=True).split(b":", 1)
         user = name.decode()
     except ValueError:
         raise refusal from None
-    users = _users()
-    # An unknown user costs as much time as a known one.
-    stored = users.get(user) or next(iter(users.values()))
-    digest = hmac.digest(_DIGEST_KEY, password, "sha256")
-    # bcrypt reads 72 bytes, and htpasswd cuts a longer password there.
-    matches = hmac.compare_digest(_verified_passwords.get(stored, b""), digest) or bcrypt.checkpw(password[:72], stored)
-    if scheme.lower() != "basic" or user not in users or not matches:
+    if scheme.lower() != "basic" or not passwords.is_right(user, password):
+        # A name that no user has may be a password that was typed in the wrong place.
+        request.claimed_user = user if user in passwords.users() else None
         raise refusal
-    _verified_passwords[stored] = digest
-    return user
+    request.claimed_user = user
+    return Principal.of_user(user)
 
 
-def _users() -> dict[str, bytes]:
-    path = Path(CONF.http_basic_auth_user_file)
-    try:
-        return _parse(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise errors.ConfigurationError(f"http_basic_auth_user_file cannot be used: {error}") from None
-
-
-@lru_cache(maxsize=1)
-def _parse(text: str) -> dict[str, bytes]:
-    # The file has changed, and the hashes that it no longer has would stay for ever.
-    _verified_passwords.clear()
-    users = {}
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
-        if line and not line.startswith("#"):
-            name, _, hashed = line.partition(":")
-            if not hashed.startswith(("$2a$", "$2b$", "$2y$")) or len(hashed) != 60:
-                raise ValueError(f"line {number} is not name:bcrypt-hash, as `htpasswd -B` writes it")
-            users[name] = hashed.encode()
-    if not users:
-        raise ValueError("it names no user")
-    return users
+def _by_token(request: Request, secret: str) -> Principal:
+    grant = tokens.by_secret(secret)
+    if grant is None or grant.user not in passwords.users():
+        raise errors.Unauthorized("The token in X-Auth-Token is unknown, has expired, or has been ended.")
+    request.claimed_user = grant.user
+    return Principal.of_token(grant)

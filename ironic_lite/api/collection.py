@@ -107,10 +107,11 @@ class Collection(Generic[R]):
         if rule and policy.applies() and self.owned_by("") is None:
             # Authorise first. Otherwise the choice between 404 and 403 would show which names exist.
             request.authorize(rule)
+        key: dict[str, Any]
         if uuid := identifiers.uuid_or_none(identifier):
-            record = self.record.get(*scope, uuid=uuid)
+            key = {"uuid": uuid}
         elif self.names_since is not None and request.version >= self.names_since:
-            record = self.record.get(*scope, name=identifier)
+            key = {"name": identifier}
         elif self.names_since is None:
             raise errors.Invalid(
                 f"{self.record.a_noun.capitalize()} is named by its UUID, and {identifier[:80]} is none."
@@ -119,6 +120,11 @@ class Collection(Generic[R]):
             raise errors.NotFound(
                 f"There is no {self.record.noun} {identifier[:80]}. Names need API version 1.{self.names_since}."
             )
+        try:
+            record = self.record.get(*scope, **key)
+        except errors.NotFound:
+            request.is_out_of_scope = bool(scope and self.record.find(**key))
+            raise
         if rule:
             self.authorize(request, rule, record)
         return record
@@ -176,6 +182,7 @@ class Collection(Generic[R]):
         return self.index(request, *conditions, detail=True)
 
     def show(self, request: Request, record: R) -> dict[str, Any]:
+        request.tagged = record
         return self.view(request, detail=True).of_values(record.values())
 
     # Writing

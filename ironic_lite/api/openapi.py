@@ -21,6 +21,12 @@ _VERSION = {
     "description": f"1.{versions.OLDEST} to 1.{versions.NEWEST}, or latest. {_SINCE} is a feature's first version.",
     "schema": _TEXT | {"default": f"1.{versions.OLDEST}"},
 }
+_IF_MATCH = {
+    "name": "If-Match",
+    "in": "header",
+    "description": "The ETag of the record that the path names. If the record has changed since, the answer is 412.",
+    "schema": _TEXT,
+}
 
 
 def document(routes: Iterable[Route], base: str) -> dict[str, Any]:
@@ -42,7 +48,7 @@ def document(routes: Iterable[Route], base: str) -> dict[str, Any]:
         "security": [{}, {"basic": []}, {"keystone": []}],
         "components": {
             "schemas": records,
-            "parameters": {"version": _VERSION},
+            "parameters": {"version": _VERSION, "if_match": _IF_MATCH},
             "responses": {
                 "error": {"description": "A refusal or a failure", **_json(_ERROR)},
                 "long_url": {"description": "The URL is over 64 KiB. The HTTP server refuses it, without a body."},
@@ -97,6 +103,8 @@ def _operation(route: Route, path: str) -> dict[str, Any]:
             "default": {"$ref": "#/components/responses/error"},
         },
     }
+    if route.of and "{" in path and route.method != "GET":
+        operation["parameters"].append({"$ref": "#/components/parameters/if_match"})
     if route.rule:
         operation["x-policy-rule"] = f"baremetal:{route.rule}"
     if route.public:

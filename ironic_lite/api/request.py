@@ -7,10 +7,14 @@ import pecan
 from oslo_context.context import RequestContext
 
 from ironic_lite import errors
-from ironic_lite.api import bodies, policy
+from ironic_lite.access import policy, strategy
+from ironic_lite.access.principals import NOBODY, Principal
+from ironic_lite.access.watcher import RequestWatcher
+from ironic_lite.api import bodies
 from ironic_lite.caching import cached_property
 from ironic_lite.conf import CONF
 from ironic_lite.httpd import gateway, uploads
+from ironic_lite.objects import Record
 
 
 class Request(pecan.Request):
@@ -19,7 +23,15 @@ class Request(pecan.Request):
     # Set once the route has checked them.
     query: dict[str, Any] = None  # type: ignore[assignment]
     payload: Any = None
+    principal: Principal = NOBODY
     challenge: str | None = None  # for WWW-Authenticate
+    # The record whose entity tag goes with the reply.
+    tagged: Record | None = None
+    watcher: RequestWatcher | None = None
+    # For the audit record of a request that is refused.
+    claimed_user: str | None = None
+    node_in_path: str | None = None
+    is_out_of_scope: bool = False
 
     # Pecan and WebOb intercept every attribute, which costs more than the rest of a small request.
     __getattribute__ = object.__getattribute__
@@ -69,9 +81,10 @@ class Request(pecan.Request):
         return {}
 
     def may(self, rule: str, target: dict[str, Any] | None = None) -> bool:
-        """Whether policy allows baremetal:<rule>. It applies only to callers that Keystone has identified."""
-        if not policy.applies():
-            return True
+        """Whether policy allows baremetal:<rule>."""
+        if strategy.current() != "keystone":
+            return self.principal.may(rule, target)
+        # A policy for Keystone may check more of the token than a principal holds, and it applies to agents too.
         key = (rule, *(target or {}).items())
         if key not in self._decisions:
             self._decisions[key] = policy.allows(self.caller, rule, target or {})

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from oslo_context.context import RequestContext
 
-from ironic_lite.api import policy
+from ironic_lite.access import policy
 from ironic_lite.api.routes import ROUTES
 from ironic_lite.conf import CONF
 from tests.origin import Origin

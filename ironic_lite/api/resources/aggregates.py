@@ -35,7 +35,7 @@ _ALL_HOSTS = {"id": 0, "uuid": "00000000-0000-0000-0000-000000000000", "name": "
 _NUMBER = re.compile(r"[0-9]{1,18}")
 
 
-def _load(identifier: str) -> Aggregate:
+def _find(identifier: str) -> Aggregate:
     key: dict[str, Any] = {"name": identifier}
     if _NUMBER.fullmatch(identifier):
         key = {"id": int(identifier)}
@@ -44,6 +44,15 @@ def _load(identifier: str) -> Aggregate:
     if key.items() <= _ALL_HOSTS.items():
         return Aggregate.new(**_ALL_HOSTS, hosts=[known.hostname for known in conductors.everyone()])
     return Aggregate.get(**key)
+
+
+class _Loader:
+    """Finds the aggregate that a path names. Policy is asked first, so a refusal does not show which names exist."""
+
+    def load(self, request: Request, identifier: str, rule: str | None = None) -> Aggregate:
+        if rule:
+            request.authorize(rule)
+        return _find(identifier)
 
 
 def _count(table: sa.Table) -> int:
@@ -79,8 +88,7 @@ def _settings(request: Request) -> dict[str, Any]:
     return settings
 
 
-def _change(identifier: str, action: str, change: Callable[[Aggregate], None]) -> dict[str, Any]:
-    found = _load(identifier)
+def _change(request: Request, found: Aggregate, action: str, change: Callable[[Aggregate], None]) -> dict[str, Any]:
     if found.id == _ALL_HOSTS["id"]:
         raise errors.Invalid('The host aggregate "all" is built in, and always holds every conductor.')
 
@@ -91,15 +99,17 @@ def _change(identifier: str, action: str, change: Callable[[Aggregate], None]) -
         (aggregate.delete if action == "delete" else aggregate.save)()
         return aggregate
 
-    return {"aggregate": _render(notifications.report_change(action, store))}
+    changed = notifications.report_change(action, store)
+    request.tagged = None if action == "delete" else changed
+    return {"aggregate": _render(changed)}
 
 
 def index(request: Request) -> dict[str, Any]:
     return {"aggregates": [_render(aggregate) for aggregate in Aggregate.find()]}
 
 
-def show(request: Request, identifier: str) -> dict[str, Any]:
-    return {"aggregate": _render(_load(identifier))}
+def show(request: Request, aggregate: Aggregate) -> dict[str, Any]:
+    return {"aggregate": _render(aggregate)}
 
 
 def create(request: Request) -> dict[str, Any]:
@@ -113,24 +123,24 @@ def create(request: Request) -> dict[str, Any]:
         aggregate.create()
         return aggregate
 
-    aggregate = notifications.report_change("create", store)
+    aggregate = request.tagged = notifications.report_change("create", store)
     return {"aggregate": _render(aggregate, without=("hosts", "metadata"))}
 
 
-def update(request: Request, identifier: str) -> dict[str, Any]:
-    return _change(identifier, "update", lambda aggregate: aggregate.update(_settings(request)))
+def update(request: Request, found: Aggregate) -> dict[str, Any]:
+    return _change(request, found, "update", lambda aggregate: aggregate.update(_settings(request)))
 
 
-def delete(request: Request, identifier: str) -> pecan.Response:
+def delete(request: Request, found: Aggregate) -> pecan.Response:
     def require_empty(aggregate: Aggregate) -> None:
         if aggregate.hosts:
             raise errors.Invalid(f"The host aggregate {aggregate.name} still has hosts. Remove them first.")
 
-    _change(identifier, "delete", require_empty)
+    _change(request, found, "delete", require_empty)
     return pecan.Response(status=200, headerlist=[("Content-Length", "0")])
 
 
-def act(request: Request, identifier: str) -> dict[str, Any]:
+def act(request: Request, found: Aggregate) -> dict[str, Any]:
     if len(request.payload) != 1:
         raise errors.Invalid("The body must have one action: add_host or remove_host.")
     [(action, arguments)] = request.payload.items()
@@ -148,11 +158,11 @@ def act(request: Request, identifier: str) -> dict[str, Any]:
             raise errors.NotFound(f"The host aggregate {aggregate.name} has no host {host}.")
         aggregate.hosts.remove(host)
 
-    return _change(identifier, "update", add if action == "add_host" else remove)
+    return _change(request, found, "update", add if action == "add_host" else remove)
 
 
-def cache_images(request: Request, identifier: str) -> None:
-    aggregate, wanted = _load(identifier), request.payload["cache"]
+def cache_images(request: Request, aggregate: Aggregate) -> None:
+    wanted = request.payload["cache"]
     sources: dict[str, images.Source] = {}
     for source in (images.Source(image["id"], image.get("checksum")) for image in wanted):
         if sources.setdefault(source.fingerprint, source) is not source:
@@ -203,8 +213,7 @@ def _check_on_a_conductor(aggregate: Aggregate, wanted: list[dict[str, Any]]) ->
     raise errors.Unavailable(f"No conductor with RPC version {RPC_VERSION} or later answers, to check the images.")
 
 
-def image_status(request: Request, identifier: str) -> dict[str, Any]:
-    aggregate = _load(identifier)
+def image_status(request: Request, aggregate: Aggregate) -> dict[str, Any]:
     column = PrecachedImage.table.c
     if "request_id" in request.query:
         # One request has a bounded number of rows for each host.
@@ -246,16 +255,19 @@ _CACHE = {
     "items": schemas.record({"id": _LOCATION}, checksum=_LOCATION | {"type": ["string", "null"]}),
     "description": f"a list that is not empty, of at most {MOST_IMAGES} images",
 }
-_ITEM_PATH = "/os-aggregates/{aggregate}"
+
+
+def _item(method: str, suffix: str, handler: Callable[..., Any], rule: str, status: int = 200, **details: Any) -> Route:
+    return Route(method, f"/os-aggregates/{{aggregate}}{suffix}", handler, rule, status, of=_Loader(), **details)
+
+
 ROUTES = [
     Route("GET", "/os-aggregates", index, "aggregate:get"),
     Route("POST", "/os-aggregates", create, "aggregate:create", body=_CREATE),
-    Route("GET", _ITEM_PATH, show, "aggregate:get"),
-    Route("PUT", _ITEM_PATH, update, "aggregate:update", body=_UPDATE),
-    Route("DELETE", _ITEM_PATH, delete, "aggregate:delete"),
-    Route("POST", f"{_ITEM_PATH}/action", act, "aggregate:update", body=_ACTIONS),
-    Route(
-        "POST", f"{_ITEM_PATH}/images", cache_images, "aggregate:cache_images", 202, body={"cache": _body_key(_CACHE)}
-    ),
-    Route("GET", f"{_ITEM_PATH}/images", image_status, "aggregate:get", query={"request_id": Param(values.TEXT)}),
+    _item("GET", "", show, "aggregate:get"),
+    _item("PUT", "", update, "aggregate:update", body=_UPDATE),
+    _item("DELETE", "", delete, "aggregate:delete"),
+    _item("POST", "/action", act, "aggregate:update", body=_ACTIONS),
+    _item("POST", "/images", cache_images, "aggregate:cache_images", 202, body={"cache": _body_key(_CACHE)}),
+    _item("GET", "/images", image_status, "aggregate:get", query={"request_id": Param(values.TEXT)}),
 ]

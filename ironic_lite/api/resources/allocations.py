@@ -180,7 +180,10 @@ def _of_node(request: Request, node: Node, rule: str) -> Allocation:
 def show_of_node(request: Request, name: str) -> dict[str, Any]:
     # Here clients expect 400 for an unknown node. A project gets 404, as for a node that is hidden from it.
     node = (NODES.load if NODES.scope(request) else NODES.load_reference)(request, name, "node:get")
-    return ALLOCATIONS.show(request, _of_node(request, node, "allocation:get"))
+    shown = ALLOCATIONS.show(request, _of_node(request, node, "allocation:get"))
+    # A DELETE of this path compares If-Match with the node's tag.
+    request.tagged = node
+    return shown
 
 
 def delete_of_node(request: Request, node: Node) -> None:

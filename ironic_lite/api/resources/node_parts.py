@@ -112,6 +112,9 @@ class Carriers(NodePart[C]):
             self.before_delete(request, record)
             # Detach first: once the record is gone, nothing would take the switch port off the tenant's network.
             vifs.conductor_of(node).vif_detach(node_uuid=node.uuid, vif=record.internal_info[TENANT_VIF])
+            if request.watcher:
+                # The conductor has checked If-Match, and has then changed the record itself.
+                request.watcher.precondition = None
 
         def remove(start: notifications.Start) -> None:
             current = self.locked(record)

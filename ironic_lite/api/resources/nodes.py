@@ -12,6 +12,7 @@ from ironic_lite.api.collection import Collection
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.chassis import CHASSIS
 from ironic_lite.api.routing import Param, Route
+from ironic_lite.conf import CONF
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.kinds import DRIVER_FIELDS, INTERFACE_FIELDS
 from ironic_lite.objects import Chassis, Node
@@ -67,7 +68,7 @@ class Nodes(Collection[Node]):
 
     def before_create(self, request: Request, record: Node) -> None:
         if not request.may("node:create"):
-            request.authorize("node:create:self_owned_node")
+            request.authorize("node:create:self_owned_node" if _projects_manage_nodes() else "node:create")
             if not request.caller.project_id or record.owner not in (None, request.caller.project_id):
                 raise errors.Forbidden("A project may create only nodes that it owns.")
             record.owner = request.caller.project_id
@@ -146,8 +147,14 @@ class Nodes(Collection[Node]):
 
     def delete(self, request: Request, record: Node) -> None:
         if policy.applies() and not request.may("node:delete", self.target(record.values())):
-            self.authorize(request, "node:delete:self_owned_node", record)
+            self.authorize(
+                request, "node:delete:self_owned_node" if _projects_manage_nodes() else "node:delete", record
+            )
         super().delete(request, record)
+
+
+def _projects_manage_nodes() -> bool:
+    return bool(CONF.api.project_admin_can_manage_own_nodes)
 
 
 def _interfaces(node: Node) -> dict[str, str | None]:

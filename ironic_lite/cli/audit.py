@@ -1,0 +1,85 @@
+"""`ironic-lite audit`: print who changed what, and who was refused."""
+
+import argparse
+import itertools
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from ironic_lite import errors
+from ironic_lite.cli.terminal import printable
+from ironic_lite.client import connection
+
+_FILTERS = ("node", "user", "since", "until", "request_id")
+_LONGEST_VALUE = 200
+
+
+def _records(api: connection.Connection, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    page = api.request("GET", "/audit", params=query).json()
+    if not page["recording"]:
+        print("The service records nothing now. Set [audit] enabled, or choose a login.", file=sys.stderr)
+    yield from page["records"]
+    while "next" in page:
+        # Only the query is taken, so that the login never goes to another address.
+        page = api.request("GET", f"/audit?{urlsplit(page['next']).query}").json()
+        yield from page["records"]
+
+
+def _short(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
+
+def _lines(record: dict[str, Any]) -> Iterator[str]:
+    who = record["user_name"] or record["user"] or "-"
+    if record["token_uuid"]:
+        who += f" (token {record['token_uuid'][:8]})"
+    node = f"  ({record['node_name']})" if record["node_name"] else ""
+    request = f"{record['status']} {record['method']} {record['path']}"
+    yield f"{record['time'][:19].replace('T', ' ')}  {who}  {record['address'] or '-'}  {request}{node}"
+    if record["body"]:
+        yield f"    asked: {_short(record['body'])}"
+    for change in record["changes"]:
+        if change["action"] != "update":
+            yield f"    {change['action']}d {change['resource']} {change['uuid']}"
+        elif isinstance(change["before"], dict) and isinstance(change["after"], dict):
+            for name, after in change["after"].items():
+                yield f"    {change['resource']} {name}: {_short(change['before'][name])} -> {_short(after)}"
+        else:
+            yield f"    updated {change['resource']} {change['uuid']}"
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="ironic-lite audit", description="Print the audit trail, oldest first. Times are UTC."
+    )
+    connection.add_arguments(parser)
+    parser.add_argument("--node", help="only this node, by name or UUID; it may have been deleted")
+    parser.add_argument("--user", help="only this user's requests")
+    parser.add_argument("--since", metavar="TIME", help="from this time on, as in 2026-05-04 or 2026-05-04T12:00Z")
+    parser.add_argument("--until", metavar="TIME", help="before this time")
+    parser.add_argument("--request-id", metavar="ID", help="only this request")
+    parser.add_argument("--last", type=int, metavar="COUNT", help="only the newest COUNT records")
+    parser.add_argument("--json", action="store_true", help="print each whole record on a line")
+    options = parser.parse_args(arguments)
+    if options.last is not None and options.last < 1:
+        parser.error("--last must be 1 or more")
+    query = {name: getattr(options, name) for name in _FILTERS}
+    try:
+        api = connection.connect(options)
+        if options.last:
+            newest = _records(api, query | {"sort_dir": "desc", "limit": options.last})
+            records: Iterator[dict[str, Any]] = reversed(list(itertools.islice(newest, options.last)))
+        else:
+            records = _records(api, query)
+        for record in records:
+            print(json.dumps(record) if options.json else "\n".join(map(printable, _lines(record))))
+        sys.stdout.flush()
+    except errors.Error as error:
+        sys.exit(f"ironic-lite: {error}")
+    except (KeyboardInterrupt, BrokenPipeError):
+        # Python would flush the broken pipe once more on its way out.
+        os._exit(0)
