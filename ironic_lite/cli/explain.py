@@ -10,6 +10,8 @@ from typing import Any
 from urllib.parse import quote
 
 from ironic_lite import errors
+from ironic_lite.cli.fleet import command
+from ironic_lite.cli.terminal import printable
 from ironic_lite.client import connection
 
 _NEEDS = {
@@ -72,7 +74,13 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         yield f"  {moment}  {_duration(row['duration_seconds']):>12} {mark} {row['event']}"
     if found["commands"]:
         yield from ("", "From here:")
-        yield from (f"  {command}" for command in found["commands"])
+        yield from (f"  {line}" for line in found["commands"])
+
+
+def _print(found: dict[str, Any], as_json: bool) -> None:
+    for line in [json.dumps(found)] if as_json else _lines(found):
+        # A line may quote a BMC or an agent, which must not drive the terminal.
+        print(printable(line))
 
 
 def _positive(text: str) -> int:
@@ -84,14 +92,20 @@ def _positive(text: str) -> int:
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="ironic-lite explain", description="Say what a node is doing, and why.")
     connection.add_arguments(parser)
-    parser.add_argument("node", help="name or UUID")
+    which = parser.add_mutually_exclusive_group(required=True)
+    which.add_argument("node", nargs="?", help="name or UUID")
+    command.add_where(which, "each of these nodes")
     parser.add_argument("--rows", type=_positive, default=20, help="length of the timeline; default: 20")
-    parser.add_argument("--json", action="store_true", help="print the same as one JSON object")
+    parser.add_argument("--json", action="store_true", help="print the same as JSON, with one line for each node")
     options = parser.parse_args(arguments)
     try:
-        found = _fetch(connection.connect(options), options.node.strip(), options.rows)
+        api = connection.connect(options)
+        if options.where is None:
+            _print(_fetch(api, options.node.strip(), options.rows), options.json)
+            return
+        for node in command.select_some(api, options.where):
+            if not options.json:
+                print(f"\n== {command.label(node)} ==")
+            _print({"node": node} | _fetch(api, node["uuid"], options.rows), options.json)
     except errors.Error as error:
         sys.exit(f"ironic-lite: {error}")
-    for line in [json.dumps(found)] if options.json else _lines(found):
-        # A line may quote a BMC or an agent, which must not drive the terminal.
-        print("".join(character if character.isprintable() else " " for character in line))

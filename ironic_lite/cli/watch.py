@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ironic_lite import errors
+from ironic_lite.cli.fleet import command
+from ironic_lite.cli.terminal import printable
 from ironic_lite.client import connection, events
 
 
@@ -30,21 +32,31 @@ def _describe(event: dict[str, Any]) -> str:
     kind = event["event_type"].removeprefix("baremetal.")
     line = f"{event['sequence']:>6}  {event['timestamp'][:19]}  {kind:28}  {subject}  {detail}".rstrip()
     # An error may quote a BMC or an agent, which must not drive the terminal.
-    return "".join(character if character.isprintable() else " " for character in line)
+    return printable(line)
+
+
+def _node_of(event: dict[str, Any]) -> str | None:
+    data: dict[str, str] = event["payload"]["ironic_object.data"]
+    return data.get("node_uuid") or data.get("uuid")
 
 
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="ironic-lite watch", description="Print notifications. Times are UTC.")
     connection.add_arguments(parser)
-    parser.add_argument("--node", help="only this node, by name or UUID, and what belongs to it")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--node", help="only this node, by name or UUID, and what belongs to it")
+    command.add_where(which, "only the nodes that match now, and what belongs to them")
     parser.add_argument("--event-type", metavar="TYPES", help="only these, with commas; as in '*.error'")
     parser.add_argument("--after", metavar="SEQUENCE", help="begin after this event; default: now")
     parser.add_argument("--json", action="store_true", help="print each whole notification on a line")
     options = parser.parse_args(arguments)
     query = {"node": options.node, "event_type": options.event_type, "after": options.after}
     try:
-        for event in events.follow(connection.connect(options), query, lambda news: print(news, file=sys.stderr)):
-            print(json.dumps(event) if options.json else _describe(event), flush=True)
+        api = connection.connect(options)
+        nodes = None if options.where is None else {node["uuid"] for node in command.select_some(api, options.where)}
+        for event in events.follow(api, query, lambda news: print(news, file=sys.stderr)):
+            if nodes is None or _node_of(event) in nodes:
+                print(json.dumps(event) if options.json else _describe(event), flush=True)
     except errors.Error as error:
         sys.exit(f"ironic-lite: {error}")
     except (KeyboardInterrupt, BrokenPipeError):

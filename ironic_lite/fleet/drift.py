@@ -49,7 +49,7 @@ class Wanted(msgspec.Struct, frozen=True):
 
     name: str
     firmware: list[Image]
-    bios: dict[str, str | int | bool | float]
+    bios: dict[str, str | int | bool]
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> "Wanted":

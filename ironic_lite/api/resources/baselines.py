@@ -39,7 +39,7 @@ _BIOS = values.Kind(
         "type": "object",
         "maxProperties": MOST_SETTINGS,
         "propertyNames": _KEY,
-        "additionalProperties": {"type": ["string", "number", "boolean"], "maxLength": 255},
+        "additionalProperties": {"type": ["string", "integer", "boolean"], "maxLength": 255},
     }
 )
 
@@ -76,6 +76,10 @@ class Baselines(Collection[Baseline]):
             record.owner = project
 
     def check_values(self, given: Mapping[str, Any]) -> None:
+        # To a JSON Schema, 5.0 is an integer.
+        numbers = [*given.get("bios", {}).values(), *(image.get("wait") for image in given.get("firmware", ()))]
+        if any(isinstance(number, float) for number in numbers):
+            raise errors.Invalid("A number in a baseline must be written without a decimal point.")
         components = [image["component"] for image in given.get("firmware", ())]
         if repeated := [name for name in components if components.count(name) > 1]:
             raise errors.Invalid(f'The firmware component "{repeated[0]}" is listed twice.')

@@ -1,0 +1,77 @@
+"""Showing how work on many nodes goes on: in place on a terminal, and as plain lines anywhere else."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from types import TracebackType
+from typing import Any, Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from ironic_lite import errors
+from ironic_lite.cli.fleet import command
+from ironic_lite.cli.terminal import printable
+
+# The API lets only so many requests wait for hardware at one time.
+_REQUESTS_AT_ONCE = 8
+
+
+class Progress:
+    """It writes to standard error."""
+
+    def __init__(self) -> None:
+        self._console = Console(file=sys.stderr, highlight=False)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        self._last_change: object = None
+
+    def __enter__(self) -> Self:
+        sys.stdout.flush()
+        if self.is_live:
+            self._live.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._live.stop()
+
+    @property
+    def is_live(self) -> bool:
+        return self._console.is_interactive
+
+    def note(self, line: str, style: str = "") -> None:
+        """A line that stays."""
+        self._console.print(Text(printable(line), style), soft_wrap=True)
+
+    def update(self, done: int, total: int, status: str, details: Sequence[str] = (), change: object = None) -> None:
+        """Away from a terminal, `status` is printed whenever `change` differs from the last one."""
+        if not self.is_live:
+            if change != self._last_change:
+                self.note(f"[{done}/{total}] {status}")
+            self._last_change = change
+            return
+        head = Table.grid(padding=(0, 1))
+        head.add_row(ProgressBar(total or 1, done, width=24), Text(printable(f"{done}/{total}  {status}")))
+        lines = (Text(printable(f"  {line}"), "dim", no_wrap=True, overflow="ellipsis") for line in details)
+        self._live.update(Group(head, *lines), refresh=True)
+
+
+def on_each(nodes: Sequence[Mapping[str, Any]], doing: str, act: Callable[[str], Any]) -> int:
+    """Call `act` with each node's UUID, several at once. Gives the number of failures, which stop no other node."""
+    failures, pool = 0, ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        with Progress() as progress:
+            calls = {pool.submit(act, node["uuid"]): node for node in nodes}
+            for done, call in enumerate(as_completed(calls), 1):
+                try:
+                    call.result()
+                except errors.Error as error:
+                    failures += 1
+                    progress.note(f"{command.label(calls[call])}: {error}", "red")
+                progress.update(done, len(nodes), doing, change=done * 10 // len(nodes) or None)
+    finally:
+        # After Ctrl-C no further node may be touched.
+        pool.shutdown(cancel_futures=True)
+    return failures

@@ -1,0 +1,119 @@
+"""Starting a rollout: show the plan, ask, create it, and watch it."""
+
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from ironic_lite import errors
+from ironic_lite.cli.fleet import command, output, rollout_limits, rollout_watch
+from ironic_lite.cli.terminal import printable
+from ironic_lite.client.connection import Connection
+
+# Before a question, so that the limits and the question stay on the screen.
+_MOST_PLAN_ROWS = 30
+_ACTIONS = {
+    "service": "serviced",
+    "clean": "cleaned",
+    "deploy": "deployed, which overwrites the disk",
+    "rebuild": "rebuilt, which overwrites the running system",
+}
+
+
+def describe_steps(steps: list[dict[str, Any]] | None) -> str:
+    """As in "firmware.update(bios), bios.apply_configuration(BootDelay)"."""
+
+    def describe(step: dict[str, Any]) -> str:
+        settings = (step.get("args") or {}).get("settings")
+        named = [each for each in settings if isinstance(each, dict)] if isinstance(settings, list) else []
+        names = ", ".join(str(each.get("component") or each.get("name")) for each in named)
+        return f"{step['interface']}.{step['step']}{f'({names})' if names else ''}"
+
+    return ", ".join(map(describe, steps or ()))
+
+
+def _limits(plan: dict[str, Any]) -> Iterator[str]:
+    yield f"at most {output.counted(plan['max_parallel'], 'node')} at a time"
+    if plan["spread_by"]:
+        yield f"at most {plan['spread_limit']} for each {plan['spread_by']}"
+    if plan["canary"]:
+        yield f"the first {plan['canary']} must succeed before the rest start"
+    yield f"it pauses at failure number {plan['max_failures'] + 1}"
+    if plan["window"]:
+        yield f"nodes start only in {' '.join(filter(None, map(output.as_text, plan['window'].values())))}"
+
+
+def _print_plan(plan: dict[str, Any], most_rows: int | None) -> None:
+    nodes, spread_by = plan["nodes"], plan["spread_by"]
+    rows = [
+        {
+            "#": node["position"],
+            "node": command.label(node),
+            spread_by: node["spread_value"],
+            "action": "skip" if node["status"] == "skipped" else node["action"],
+            "steps": describe_steps(node["steps"]),
+            "note": "; ".join(filter(None, ["canary" if node["canary"] else None, node["reason"]])),
+        }
+        # In a shortened plan, the nodes that will be changed matter most.
+        for node in sorted(nodes, key=lambda node: node["status"] == "skipped")[:most_rows]
+    ]
+    names = ("#", "node", spread_by, "action", "steps", "note")
+    output.print_table(output.Table([name for name in names if name and any(row[name] for row in rows)], rows))
+    if len(rows) < len(nodes):
+        print(f"... and {len(nodes) - len(rows)} more. --dry-run lists them all.")
+    actions = [node["action"] for node in nodes if node["status"] != "skipped"]
+    outcomes = [f"{actions.count(action)} to be {word}" for action, word in _ACTIONS.items() if action in actions]
+    if undecided := sum(action not in _ACTIONS for action in actions):
+        outcomes.append(f"{undecided} to be decided at their turn")
+    lines = {
+        "Nodes": "; ".join([*outcomes, f"{len(nodes) - len(actions)} to be skipped"]),
+        "Runbook": output.as_text(plan["runbook"]),
+        "Steps": describe_steps(plan["steps"]),
+        "Limits": "; ".join(_limits(plan)),
+        "Before": plan["before_url"],
+        "After": plan["after_url"],
+    }
+    print("", *(printable(f"{name + ':':9}{text}") for name, text in lines.items() if text), "", sep="\n")
+
+
+def _work(plan: dict[str, Any]) -> dict[str, Any]:
+    """What will be done to which nodes."""
+    return {node["uuid"]: (node["action"], node["steps"]) for node in plan["nodes"] if node["status"] != "skipped"}
+
+
+def _has_work(plan: dict[str, Any]) -> bool:
+    return any(steps or not plan["baseline"] for _, steps in _work(plan).values())
+
+
+def start(api: Connection, body: dict[str, Any], options: argparse.Namespace) -> int:
+    """Gives the exit status. `options` has the flags of `rollout_limits.add_arguments`."""
+    body = rollout_limits.added_to(body, options)
+    wants_only_plan = body.pop("dry_run", None)
+    if not isinstance(wants_only_plan, bool | None):
+        raise errors.Invalid('"dry_run" must be true or false.')
+    is_dry_run = options.dry_run or wants_only_plan
+
+    def make_plan() -> dict[str, Any]:
+        plan: dict[str, Any] = api.request("POST", "/rollouts", body | {"dry_run": True}).json()
+        if not plan["nodes"]:
+            raise errors.NotFound(f"No node matches {plan['where']}.")
+        return plan
+
+    plan = make_plan()
+    while True:
+        _print_plan(plan, None if is_dry_run else _MOST_PLAN_ROWS)
+        if not _has_work(plan):
+            output.say("There is nothing to do, so no rollout was made.")
+            return command.ExitStatus.SUCCESS
+        if is_dry_run:
+            return command.ExitStatus.SUCCESS
+        if options.yes:
+            break
+        command.confirm(f"Start on {output.counted(len(_work(plan)), 'node')}?")
+        # The question may have stood for a long time.
+        agreed, plan = plan, make_plan()
+        if _work(plan) == _work(agreed):
+            break
+        output.say("The plan has changed meanwhile.")
+    name = api.request("POST", "/rollouts", body).json()["name"]
+    print(f"Started the rollout {name}.", flush=True)
+    return command.ExitStatus.SUCCESS if options.no_wait else rollout_watch.watch(api, name)
