@@ -9,6 +9,7 @@ from ironic_lite.api.resources import (
     agent,
     aggregates,
     allocations,
+    audit,
     baselines,
     chassis,
     conductors,
@@ -34,6 +35,7 @@ from ironic_lite.api.resources import (
     runbooks,
     runs,
     timeline,
+    tokens,
     traits,
     ui,
     vifs,
@@ -44,6 +46,8 @@ from ironic_lite.api.resources import (
 ROUTES = discovery.with_discovery(
     [
         *agent.ROUTES,
+        *audit.ROUTES,
+        *tokens.ROUTES,
         *aggregates.ROUTES,
         *allocations.ROUTES,
         *baselines.ROUTES,

@@ -8,6 +8,8 @@ import ironic_lite
 
 # command: "module:function" that takes its arguments, and what it does. Only the chosen one is imported.
 _COMMANDS = {
+    "audit": ("cli.audit:main", "print who changed what, and who was refused"),
+    "user": ("cli.users:main", "add, change, remove and list the users of http_basic"),
     "serve": ("cmd.services:serve", "run the API and a conductor in one process"),
     "ramdisk": ("cli.ramdisk:main", "download or build the ramdisk in which the agent runs"),
     "demo": ("cmd.demo:main", "run the service with a simulated fleet, and deploy it"),
