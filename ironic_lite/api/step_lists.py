@@ -2,16 +2,17 @@
 
 from typing import Any
 
+import msgspec
 import orjson
-import sqlalchemy as sa
 
-from ironic_lite import db, errors, schemas
+from ironic_lite import errors, schemas
+from ironic_lite.access import step_rights
 from ironic_lite.api import bodies, policy, values
 from ironic_lite.api.request import Request
-from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.kinds import INTERFACE_KINDS
 from ironic_lite.objects import Node
 from ironic_lite.objects.step_lists import DeployTemplate
+from ironic_lite.objects.steps import RequestedStep
 
 _MOST_STEPS = 200
 _PLACE = values.integer(0)
@@ -58,22 +59,16 @@ def authorize(request: Request, node: Node | None, steps: list[dict[str, Any]]) 
 
     A list that is stored for later has no node.
     """
-    # check_condition is the agent's half of wait.
-    if any(step["step"] in ("wait", "check_condition") and "command" in step.get("args", ()) for step in steps):
-        request.authorize("node:step:wait_command", policy.node_target(node.values()) if node else None)
     if any(step.get("execute_on_child_nodes") for step in steps):
         request.require(83, "execute_on_child_nodes")
-        if node and policy.applies():
-            tenants = sa.select(nodes.c.owner, nodes.c.lessee).where(nodes.c.parent_node == node.uuid).distinct()
-            for child in db.query(tenants):
-                request.authorize("node:service", policy.node_target(child._asdict()))
+    if policy.applies():
+        for rule, target in step_rights.needed(node, msgspec.convert(steps, list[RequestedStep])):
+            request.authorize(rule, target)
 
 
 def authorize_templates(request: Request, node: Node) -> list[str] | None:
     """The names of the templates that the deployment may take steps from; None for any."""
-    asked = node.instance_info.get("traits")
-    traits = [trait for trait in node.traits if isinstance(asked, list) and trait in asked]
-    templates = DeployTemplate.find(DeployTemplate.table.c.name.in_(traits)) if traits else []
+    templates = DeployTemplate.for_instance(node.traits, node.instance_info)
     if templates:
         steps = [*request.payload.get("deploy_steps", ()), *(step for each in templates for step in each.steps)]
         _check_size(steps, "steps of the request and of the node's deploy templates")

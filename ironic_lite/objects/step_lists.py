@@ -1,6 +1,6 @@
 """Lists of steps that are kept for use on many nodes."""
 
-from typing import Any
+from typing import Any, Self
 
 from ironic_lite.db.tables import resources as tables
 from ironic_lite.objects.base import Record
@@ -12,6 +12,13 @@ class DeployTemplate(Record, table=tables.deploy_templates, noun="deploy templat
     name: str
     steps: list[dict[str, Any]]
     extra: dict[str, Any]
+
+    @classmethod
+    def for_instance(cls, node_traits: list[str], instance_info: dict[str, Any]) -> list[Self]:
+        """Those that are named after a trait which the node has, and its instance asks for."""
+        asked = instance_info.get("traits")
+        traits = [trait for trait in node_traits if isinstance(asked, list) and trait in asked]
+        return cls.find(cls.table.c.name.in_(traits)) if traits else []
 
 
 class Runbook(Record, table=tables.runbooks, noun="runbook"):

@@ -17,7 +17,9 @@ from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Route
 from ironic_lite.db import conductors
 from ironic_lite.db.tables.nodes import nodes
+from ironic_lite.db.tables.rollouts import rollouts
 from ironic_lite.notifications import consumers
+from ironic_lite.objects.rollouts import State, Status
 from ironic_lite.rpc import client
 from ironic_lite.rpc.ring import Ring
 
@@ -32,6 +34,7 @@ _askers = futures.ThreadPoolExecutor(32, thread_name_prefix="metrics")
 class _Cluster(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from _of_database()
+        yield from _of_rollouts()
         yield from _of_conductors()
         yield from prometheus_client.REGISTRY.collect()
 
@@ -54,6 +57,22 @@ def _of_database() -> Iterator[Metric]:
     for name, backlog in backlogs.items():
         by_consumer.add_metric([name], backlog)
     yield by_consumer
+
+
+def _of_rollouts() -> Iterator[Metric]:
+    counts = {row[0]: row[1] for row in db.query(sa.select(rollouts.c.state, sa.func.count()).group_by("state"))}
+    by_state = GaugeMetricFamily("ironic_lite_rollouts", "Rollouts by state.", labels=["state"])
+    for state in State:
+        by_state.add_metric([state], counts.get(state, 0))
+    yield by_state
+    by_status = GaugeMetricFamily(
+        "ironic_lite_rollout_nodes", "Nodes of each unfinished rollout, by status.", labels=["rollout", "status"]
+    )
+    unfinished = sa.select(rollouts.c.name, *rollouts.c[tuple(Status)]).where(rollouts.c.finished_at.is_(None))
+    for name, *numbers in db.query(unfinished):
+        for status, number in zip(Status, numbers, strict=True):
+            by_status.add_metric([name, status], number)
+    yield by_status
 
 
 def _of_conductors() -> Iterator[Metric]:
