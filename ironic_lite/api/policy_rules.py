@@ -32,8 +32,10 @@ _DEFAULTS = {
     "role:admin and system_scope:all": "token:list_all token:delete:any audit:list",
     "": "node:ipa_heartbeat driver:ipa_lookup driver:ipa_continue_inspection",
     "role:reader or role:service": """node:list port:list portgroup:list volume:list allocation:list runbook:list
+        rollout:list
         baseline:list openapi:get""",
     _READER: """node:list_all port:list_all portgroup:list_all volume:list_all baseline:list_all webhook:get pause:get
+        rollout:list_all
         allocation:list_all runbook:list_all shards:get conductor:get deploy_template:get inspection_rule:get
         inspection_rule:list_all chassis:get driver:get driver:get_properties
         driver:get_raid_logical_disk_properties notifications:list_all aggregate:get""",
@@ -72,6 +74,14 @@ _DEFAULTS = {
         inspection_rule:update inspection_rule:delete chassis:create chassis:delete driver:vendor_passthru
         events:post aggregate:create aggregate:update aggregate:delete aggregate:cache_images""",
     _any(_READER, "role:admin"): "volume:view_target_properties",
+    _any(_READER, _project_in("rollout.owner", "reader", "service")): "rollout:get",
+    # What a rollout may do to each node is decided by that node's rules.
+    _any(_OPERATOR, "role:member", "role:service"): "rollout:create",
+    _any(
+        _OPERATOR,
+        _project_in("rollout.owner", "manager", "service"),
+        "(role:member and project_id:%(rollout.owner)s and user_id:%(rollout.creator)s)",
+    ): "rollout:update rollout:delete",
     _any(_READER, _project_in("allocation.owner", "reader")): "allocation:get",
     _any(_MEMBER, "role:member"): "allocation:create",
     _any(_MEMBER, _project_in("allocation.owner", "member")): "allocation:delete allocation:update",

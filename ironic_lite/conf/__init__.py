@@ -23,6 +23,7 @@ from ironic_lite.conf import (
     nova,
     provisioning,
     redfish,
+    rollouts,
     sensor_data,
     service,
     webhooks,
@@ -31,6 +32,7 @@ from ironic_lite.conf import (
 CONF = cfg.CONF
 
 OPTION_MODULES = (
+    rollouts,
     deploy,
     sensor_data,
     webhooks,

@@ -20,6 +20,7 @@ from ironic_lite.db.tables import (
     nodes,
     outbox,
     resources,
+    rollouts,
     rpc_values,
     runs,
     secret_keys,
@@ -28,6 +29,7 @@ from ironic_lite.db.tables import (
 
 # Importing a module adds its tables to `columns.metadata`.
 TABLE_MODULES = (
+    rollouts,
     webhooks,
     access,
     baselines,

@@ -71,6 +71,17 @@ class StepPreview(TypedDict):
     refusal: str | None
 
 
+class NotStarted(TypedDict):
+    # Whether the node is to be skipped. Otherwise it may be ready later.
+    skip: bool
+    reason: str
+
+
+class RolloutCalls(Protocol):
+    @_call("1.3")
+    def start_rollout_run(self, *, turn_uuid: str, revision: int) -> NotStarted | None: ...
+
+
 class ProvisioningCalls(Protocol):
     @_call(waits_for_lock=True)
     def do_provision_action(
@@ -205,6 +216,7 @@ class MonitoringCalls(Protocol):
 
 class ConductorCalls(
     ProvisioningCalls,
+    RolloutCalls,
     HardwareCalls,
     SettingsCalls,
     FactsCalls,

@@ -2,7 +2,15 @@
 
 from collections.abc import Callable
 
-from ironic_lite.conductor.jobs import access_retention, bus, housekeeping, nova, precache_outcomes, sensor_data
+from ironic_lite.conductor.jobs import (
+    access_retention,
+    bus,
+    housekeeping,
+    nova,
+    precache_outcomes,
+    rollouts,
+    sensor_data,
+)
 from ironic_lite.conductor.jobs.boot_files import BootFiles
 from ironic_lite.conductor.jobs.delivery import delivery_job
 from ironic_lite.conductor.jobs.facts import FactsRefresher
@@ -20,6 +28,8 @@ def all_jobs(scheduler: Scheduler, precache: PrecacheRequests, sweep_consoles: C
     """The jobs that this conductor is configured to run. A cluster job's name is stored, so keep it as it is."""
     jobs = [
         precache.job,
+        rollouts.job(),
+        ClusterJob("rollout_retention", 600, rollouts.trim),
         BootFiles(scheduler.tasks.drivers).job,
         WebhookJobs().job,
         ConductorJob("console_sweep", CONF.conductor.heartbeat_interval, sweep_consoles),

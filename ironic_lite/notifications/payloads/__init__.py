@@ -1,6 +1,14 @@
 """Payloads, with upstream Ironic's names and versions. Changing a payload's fields changes its version."""
 
-from ironic_lite.notifications.payloads import aggregates, baselines, inspection_rules, networking, nodes, resources
+from ironic_lite.notifications.payloads import (
+    aggregates,
+    baselines,
+    inspection_rules,
+    networking,
+    nodes,
+    resources,
+    rollouts,
+)
 from ironic_lite.notifications.payloads.base import Payload
 from ironic_lite.objects import Record
 
@@ -24,6 +32,9 @@ PAYLOADS: tuple[type[Payload], ...] = (
     resources.AllocationCRUDPayload,
     resources.DeployTemplateCRUDPayload,
     resources.RunbookCRUDPayload,
+    rollouts.RolloutCRUDPayload,
+    rollouts.RolloutSetStatePayload,
+    rollouts.RolloutNodePayload,
 )
 _BY_EVENT = {(payload.record_type, action): payload for payload in PAYLOADS for action in payload.reported_actions}
 
