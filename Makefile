@@ -29,7 +29,7 @@ docs: .venv/ready-to-test
 peers: $(PEERS)
 
 metal: .venv/ready-to-test
-	$(BIN)/python devstack/lab/metal.py $(LAB)
+	PYTHONPATH=$(CURDIR) $(BIN)/python devstack/lab/metal.py $(LAB)
 
 bench: .venv/ready-to-test .venv-ironic/ready
 	$(BIN)/python -m tests.benchmarks.compare $(ARGS)

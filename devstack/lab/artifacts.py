@@ -21,6 +21,7 @@ PACKAGES = (
     *("qemu-system-x86", "qemu-utils", "ovmf", "ipxe", "ipxe-qemu", "openipmi", "dnsmasq-base", "iproute2"),
     *("mmdebstrap", "squashfs-tools", "cpio", "kmod", "fdisk", "dosfstools", "mtools", "xorriso"),
     *("isolinux", "syslinux-common"),  # for virtual media in BIOS mode
+    "docker-registry",
     "libdevmapper1.02.1",  # for grub-mkimage
 )
 # Old agents need netifaces, which has no wheel for Python 3.11.

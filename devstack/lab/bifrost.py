@@ -142,10 +142,10 @@ class BifrostScenario(Scenario):
         (self.testbed.directory / "inventory.json").write_text(json.dumps({self.name: host}))
         self._run_playbook("enroll-dynamic.yaml")
         self._reach("available")
-        self._see_agent_complete("Clean", "erase_devices_metadata")
+        self.see_agent_complete("Clean", "erase_devices_metadata")
 
     def deploy(self) -> None:
-        self._forget_console()
+        self.forget_console()
         self._run_playbook("deploy-dynamic.yaml", ssh_public_key=self._secret)
         self._reach("active")
 

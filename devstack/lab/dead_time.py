@@ -102,12 +102,12 @@ class TimedScenario(Scenario):
         steps = [{"interface": "deploy", "step": name} for name in AGENT_STEPS]
         self._time("service", "active", target="service", service_steps=steps)
         for step in AGENT_STEPS:
-            self._see_agent_complete("Service", step)
+            self.see_agent_complete("Service", step)
         self._see_image_boot()
 
     def undeploy(self) -> None:
         self._time("undeploy", "available", target="deleted")
-        self._see_agent_complete("Clean", "erase_devices_metadata")
+        self.see_agent_complete("Clean", "erase_devices_metadata")
 
     def meets_target(self) -> bool:
         return all(found.dead / found.total < TARGET_SHARE for found in self.measurements.values())
@@ -119,7 +119,7 @@ class TimedScenario(Scenario):
             print(f"{name:<10}{figures}  {len(found.bmc_commands)}: {', '.join(found.bmc_commands)}")
 
     def _time(self, operation: str, goal: str, **body: Any) -> None:
-        self._forget_console()
+        self.forget_console()
         start = time.time()
         self._request_state(**body)
         self._reach(goal, STATE_POLL)

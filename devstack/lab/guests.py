@@ -1,5 +1,6 @@
 """The emulated servers: their hardware, their BMCs and their serial consoles."""
 
+import re
 import socket
 import subprocess
 import sys
@@ -49,6 +50,9 @@ class Model:
     secure_boot: bool = False
     # It has a second NIC, on which iPXE starts.
     spare_nic: bool = False
+    # Its firmware fetches iPXE by HTTP, and has no PXE.
+    http_boot: bool = False
+    image: Literal["http", "oci", "live-iso"] = "http"
 
 
 MODELS = {
@@ -57,6 +61,8 @@ MODELS = {
     "redfish": Model(3, "uefi", "redfish"),
     "bios-media": Model(4, "bios", "redfish"),
     "secure": Model(5, "uefi", "redfish", full_life_cycle=True, secure_boot=True),
+    "http": Model(6, "uefi", "ipmi", http_boot=True, image="oci"),
+    "live": Model(7, "uefi", "redfish", image="live-iso"),
 }
 
 
@@ -81,6 +87,8 @@ class Guest:
         (self.directory / "boot").write_text("default\n")
         (self.directory / "secure_boot").write_text("0\n")
         (self.directory / "console.log").touch()
+        if self.model.http_boot:
+            (self.directory / "http_boot").touch()
         (self.directory / "machine.sh").symlink_to(HERE / "machine.sh")
         disk = self.directory / "disk.qcow2"
         subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", disk, f"{DISK_GB}G"], check=True)
@@ -118,6 +126,10 @@ class Guest:
 
     def power_off(self) -> None:
         subprocess.run([HERE / "machine.sh", self.directory, "set", "power", "0"], check=True)
+
+    def power_changes(self) -> list[str]:
+        """When the BMC was told to change the power, as ISO times."""
+        return re.findall(r"(?m)^(\S+) set (?:power|reset|shutdown)", (self.directory / "machine.log").read_text())
 
     def has_secure_boot_on(self) -> bool:
         return (self.directory / "secure_boot").read_text().strip() == "1"

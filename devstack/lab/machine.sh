@@ -38,6 +38,11 @@ power_on() {
             -drive "if=pflash,format=raw,file=nvram.fd")
         # Without QEMU's iPXE ROM, the firmware has to fetch iPXE by TFTP, as a real server does.
         nic+=,romfile=
+        if [[ -e http_boot ]]; then
+            # Without PXE, the firmware's only way to boot from the network is HTTP.
+            options+=(-fw_cfg "name=opt/org.tianocore/IPv4PXESupport,string=n"
+                -fw_cfg "name=opt/org.tianocore/IPv6PXESupport,string=n")
+        fi
     fi
     if [[ -n $spare_mac ]]; then
         # The firmware starts iPXE on this NIC, for which the node has no port.

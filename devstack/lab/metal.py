@@ -13,6 +13,7 @@ from pathlib import Path
 import artifacts
 import bifrost
 import dead_time
+import rollout
 import upstream
 from guests import MODELS, Guest
 from packaging.version import Version
@@ -21,6 +22,7 @@ from testbed import LabError, Testbed
 
 WORKSPACE = Path(__file__).resolve().parents[2] / ".lab"
 GUESTS_AT_ONCE = 2
+GUESTS_IN_ROLLOUT = 2
 TAIL_LINES = 25
 TERMINAL_CONTROL = re.compile(r"\x1b(\[[0-9;=?]*[A-Za-z]|c)|[\x00-\x08\x0b-\x1f]")
 
@@ -106,12 +108,26 @@ def play(scenario: Scenario, phases: list[str]) -> bool:
     return True
 
 
+def play_rollout(testbed: Testbed, scenarios: list[Scenario]) -> bool:
+    started = time.monotonic()
+    try:
+        rollout.roll_out(testbed, scenarios)
+    except (LabError, subprocess.SubprocessError) as error:
+        print(f"\nThe rollout FAILED: {error}")
+        return False
+    print(f"The rollout over {len(scenarios)} guests took {time.monotonic() - started:.0f} s", flush=True)
+    return True
+
+
 def play_all(testbed: Testbed, until: str, servicing: bool) -> bool:
     scenarios = [Scenario(testbed, guest) for guest in testbed.guests]
     pool = ThreadPoolExecutor(GUESTS_AT_ONCE)
     try:
         plans = [phases_for(guest, until, servicing) for guest in testbed.guests]
         results = list(pool.map(play, scenarios, plans))
+        deployed = [scenario for scenario, plan in zip(scenarios, plans, strict=True) if plan[-1] == "boot"]
+        if all(results) and servicing and until == PHASES[-1] and len(deployed) >= GUESTS_IN_ROLLOUT:
+            results.append(play_rollout(testbed, deployed[:GUESTS_IN_ROLLOUT]))
         if not all(results):
             print_tails(testbed.directory)
         return all(results)

@@ -61,6 +61,7 @@ class Scenario:
         self._secret = secrets.token_hex(16)
         self._console_start = 0
         self._config_drive = ""
+        self._has_config_drive = guest.model.image != "live-iso"
 
     def run(self, phases: list[str]) -> None:
         for phase in phases:
@@ -81,6 +82,10 @@ class Scenario:
             options += ["--property", "capabilities=boot_mode:bios"]
         if model.driver == "redfish":
             options += ["--boot-interface", "redfish-virtual-media"]
+        if model.http_boot:
+            options += ["--boot-interface", "http-ipxe"]
+        if model.image == "live-iso":
+            options += ["--deploy-interface", "ramdisk"]
         if model.secure_boot:
             options += ["--driver-info", f"bootloader={IMAGE_URL}/signed-esp.img"]
         self._cli("node", "create", *options)
@@ -103,28 +108,28 @@ class Scenario:
 
     def deploy(self) -> None:
         self._set_image()
-        self._forget_console()
+        self.forget_console()
         config_drive = json.dumps({"meta_data": {"lab_run": self._secret}})
-        self._cli("node", "deploy", self.name, "--config-drive", config_drive)
+        self._cli("node", "deploy", self.name, *(["--config-drive", config_drive] if self._has_config_drive else []))
         self._reach("active")
         if self.testbed.fast_track:
             _expect("the number of ramdisk boots", self.guest.console().count("ramdisk: root mounted"), 1)
 
     def boot(self) -> None:
         self._config_drive = self._see_image_boot()
-        if self._secret not in self._config_drive:
+        if self._has_config_drive and self._secret not in self._config_drive:
             raise LabError(f"the config drive lacks this run's {self._secret}: {self._config_drive}")
 
     def service(self) -> None:
-        self._forget_console()
+        self.forget_console()
         self._cli("node", "service", self.name, "--service-steps", json.dumps(SERVICE_STEPS))
         _expect("the step on hold", _service_step(self._reach("service hold")), "hold")
         for step in AGENT_STEPS:
-            self._see_agent_complete("Service", step)
+            self.see_agent_complete("Service", step)
         _expect("secure boot while servicing", self.guest.has_secure_boot_on(), self.guest.model.secure_boot)
         self._unhold_through_pause()
         self._see_waiting()
-        self._forget_console()
+        self.forget_console()
         self.guest.type(f"touch {READY_FILE}")
         self._reach("active")
         _expect("the config drive after servicing", self._see_image_boot(), self._config_drive)
@@ -154,17 +159,21 @@ class Scenario:
         image = {"image_source": f"{IMAGE_URL}/user.qcow2", "image_checksum": f"{IMAGE_URL}/SHA256SUMS"}
         if self.guest.model.secure_boot:
             image |= {"image_source": f"{IMAGE_URL}/signed.qcow2", "capabilities": '{"secure_boot": "true"}'}
+        if self.guest.model.image == "oci":
+            image = {"image_source": self.testbed.oci_image}
+        elif self.guest.model.image == "live-iso":
+            image = {"boot_iso": f"{IMAGE_URL}/live.iso"}
         self._cli("node", "set", self.name, *_options("--instance-info", image))
 
     def _clean_by(self, verb: str) -> None:
-        self._forget_console()
+        self.forget_console()
         if verb == "provide" and self.testbed.fast_track:
             # The hard case: the agent has reported its inventory, but has yet to send a heartbeat.
             self._request_state(target=verb)
         else:
             self._cli("node", verb, self.name)
         self._reach("available")
-        self._see_agent_complete("Clean", "erase_devices_metadata")
+        self.see_agent_complete("Clean", "erase_devices_metadata")
 
     def _reach(self, goal: str, poll: float = 0.5) -> Node:
         def look() -> Node | None:
@@ -209,7 +218,7 @@ class Scenario:
 
         self.testbed.wait_for("the node to keep waiting", has_waited, TIMEOUT)
 
-    def _forget_console(self) -> None:
+    def forget_console(self) -> None:
         self._console_start = len(self.guest.console())
 
     def _see(self, what: str, pattern: str, timeout: float) -> re.Match[str]:
@@ -220,7 +229,7 @@ class Scenario:
             timeout,
         )
 
-    def _see_agent_complete(self, flow: str, step: str) -> None:
+    def see_agent_complete(self, flow: str, step: str) -> None:
         self._see(f"the agent's report of {step}", rf"{flow} step completed: .*'{step}'", 30)
 
     def _see_image_boot(self) -> str:

@@ -10,12 +10,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
 from artifacts import Artifacts
 from guests import Guest
+
+from tests.registry import Registry
 
 T = TypeVar("T")
 
@@ -50,6 +52,9 @@ kernel_append_params = {kernel_arguments}
 [deploy]
 erase_devices_priority = 0
 fast_track = {fast_track}
+
+[oci]
+verify_ca = {registry_ca}
 """
 
 
@@ -66,6 +71,8 @@ class Testbed:
         self.guests = guests
         self.fast_track = fast_track
         self.stopping = threading.Event()
+        self.oci_image = ""
+        self._peers = ExitStack()
         self._processes: dict[Path, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Self:
@@ -81,6 +88,7 @@ class Testbed:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._peers.close()
         for process in self._processes.values():
             process.terminate()
         for process in self._processes.values():
@@ -114,6 +122,8 @@ class Testbed:
                 self.wait_for_port("the Redfish BMC", "127.0.0.1", guest.bmc_port)
 
     def start_service(self) -> None:
+        registry = self._peers.enter_context(Registry())
+        self.oci_image = registry.push_disk("lab/user:1", (self.artifacts.http_root / "user.qcow2").read_bytes())
         configuration = self.directory / "ironic-lite.conf"
         (self.directory / "state").mkdir()
         configuration.write_text(
@@ -125,6 +135,7 @@ class Testbed:
                 esp=self.artifacts.esp.as_uri(),
                 kernel_arguments=KERNEL_ARGUMENTS,
                 fast_track=self.fast_track,
+                registry_ca=registry.ca_file,
             )
         )
         command = [str(PROGRAMS / "ironic-lite"), "serve", "--config-file", str(configuration)]

@@ -1,6 +1,6 @@
 #!/bin/bash
 # image.sh OUT DEBS SIGNED: a whole-disk image that boots by UEFI and by BIOS, and an ESP for virtual media.
-# Each has a twin for secure boot.
+# Each has a twin for secure boot. The same system is also made into a live ISO.
 set -euo pipefail
 out=$1 debs=$2 signed=$3
 recipes=$(dirname "$0")
@@ -48,6 +48,11 @@ printf '%s\n' "linux /vmlinuz console=ttyS0,115200 quiet" "initrd /initrd" boot 
 esp system.img $((32 * 1024))
 mcopy -i system.img "$debs/vmlinuz" initrd ::
 mcopy -i system.img grub.cfg ::EFI/BOOT/
+
+mkdir -p live/EFI/BOOT
+cp "$debs/vmlinuz" initrd "$out/esp.img" live/
+cp grub.cfg live/EFI/BOOT/
+xorriso -as mkisofs -quiet -rock -e esp.img -no-emul-boot -o "$out/http/live.iso" live
 
 truncate --size 35M disk.raw
 sfdisk --quiet disk.raw <<'END'

@@ -8,7 +8,7 @@ root=$out/root
 packages=(
     python3 udev kmod iproute2 busybox util-linux fdisk gdisk parted dosfstools e2fsprogs qemu-utils
     efibootmgr lshw dmidecode pciutils hdparm mdadm nvme-cli ipmitool procps psmisc ca-certificates file ethtool
-    stress-ng dhcpcd-base dropbear-bin
+    stress-ng mount passwd dhcpcd-base dropbear-bin
     # Network cards that do not start without their firmware.
     firmware-bnx2 firmware-bnx2x firmware-qlogic
     "$@"
