@@ -29,12 +29,18 @@ def check_values(request: Request, node: Node, changed: set[str]) -> None:
 
 
 def check_tenants_images(project: str | None, node: Node, changed: set[str]) -> None:
-    """Glance images are fetched with the lessee's rights, and an owner can name any project as the lessee."""
-    if node.lessee in (None, "", project):
+    """Glance images are fetched with the lessee's rights, and an owner can name any project as the lessee.
+
+    It can also name one in instance_info/project_id, which becomes the lessee when the node is deployed.
+    """
+    before = node.stored("instance_info")
+    lessee = node.lessee or node.instance_info.get("project_id")
+    if lessee in (None, "", project):
         return
-    for key in ("image_source", "kernel", "ramdisk"):
+    is_new_lessee = "lessee" in changed or (not node.lessee and lessee != before.get("project_id"))
+    for key in ("image_source", "kernel", "ramdisk", "boot_iso"):
         href = node.instance_info.get(key)
-        is_new = "lessee" in changed or href != node.stored("instance_info").get(key)
+        is_new = is_new_lessee or href != before.get(key)
         if is_new and isinstance(href, str) and images.Source(href).glance_id:
             raise errors.Forbidden(
                 f"Only the lessee of node {node.label} may choose a Glance image for it. Remove instance_info/{key}."

@@ -32,13 +32,14 @@ def _settings(task: Task) -> dict[str, Any]:
 class FakePower(_Fake, interfaces.PowerInterface):
     properties = {"fake_address": "Ignored, since there is no BMC. Optional."}
     supports_soft_power = True
+    supports_soft_reboot = True
 
     def get_power_state(self, task: Task) -> str:
         return task.node.power_state or states.POWER_OFF
 
     def set_power_state(self, task: Task, state: str) -> None:
         self.act()
-        task.node.power_state = states.POWER_ON if state in (states.POWER_ON, states.REBOOT) else states.POWER_OFF
+        task.node.power_state = states.POWER_OFF if state in states.POWER_OFF_TARGETS else states.POWER_ON
 
 
 class FakeManagement(_Fake, interfaces.ManagementInterface):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn, TypeVar
 from ironic_lite import errors, schemas
 from ironic_lite.drivers.steps import Outcome, declared, step
 from ironic_lite.drivers.task import Task
-from ironic_lite.objects import facts
+from ironic_lite.objects import Node, facts
 
 
 class Interface:
@@ -32,6 +32,10 @@ class Interface:
 class PowerInterface(Interface, abc.ABC):
     kind = "power"
     supports_soft_power: ClassVar[bool] = False
+    # Whether it takes SOFT_REBOOT as one command, during which the power stays on.
+    supports_soft_reboot: ClassVar[bool] = False
+    # It has no BMC behind it, but the agent. So it can reboot a running ramdisk, and nothing else.
+    is_in_band: ClassVar[bool] = False
 
     def retry_timeout(self) -> float | None:
         """Seconds for which this kind of BMC is tried again after BMCBusy, if not [conductor] bmc_retry_timeout."""
@@ -43,7 +47,7 @@ class PowerInterface(Interface, abc.ABC):
 
     @abc.abstractmethod
     def set_power_state(self, task: Task, state: str) -> None:
-        """Send POWER_ON, POWER_OFF, SOFT_POWER_OFF or REBOOT (a reset). The caller waits for the effect."""
+        """Send POWER_ON, POWER_OFF, SOFT_POWER_OFF, REBOOT (a reset) or SOFT_REBOOT. The caller waits for it."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +158,12 @@ class DeployInterface(Interface):
     has_agent: ClassVar[bool] = False
     # Whether the agent also takes part in a deployment.
     deploys_with_agent: ClassVar[bool] = False
+    # Whether the instance is a ramdisk, which the boot interface starts at every power-on.
+    instance_is_ramdisk: ClassVar[bool] = False
+
+    def suits(self, node: Node, *, may_ask_origin: bool) -> bool:
+        """Whether autodetect should choose this interface for the node's instance_info."""
+        return True
 
     def prepare(self, task: Task) -> Outcome:
         """Get the instance's images ready, before the server is touched. Called until it stops waiting."""

@@ -10,7 +10,7 @@ import stevedore
 from ironic_lite import errors
 from ironic_lite.composition import Offer, Offers
 from ironic_lite.conf import CONF
-from ironic_lite.drivers import interfaces
+from ironic_lite.drivers import autodetect, interfaces
 from ironic_lite.drivers.interfaces import Interface
 from ironic_lite.drivers.network import NetworkInterface
 from ironic_lite.kinds import INTERFACE_KINDS
@@ -22,7 +22,7 @@ LOG = logging.getLogger(__name__)
 class BareDriver:
     """One node's interfaces. One that is no longer enabled is None, and `problems` says why."""
 
-    __slots__ = (*INTERFACE_KINDS, "problems")
+    __slots__ = (*INTERFACE_KINDS, "problems", "deploy_candidates")
 
     bios: interfaces.BIOSInterface
     boot: interfaces.BootInterface
@@ -38,6 +38,8 @@ class BareDriver:
     storage: interfaces.StorageInterface
     vendor: interfaces.VendorInterface
     problems: dict[str, str]
+    # By name, what `deploy` is chosen from if the node's deploy interface is autodetect.
+    deploy_candidates: autodetect.Candidates
 
     def require(self, *kinds: str) -> None:
         for kind in kinds:
@@ -118,7 +120,7 @@ class Drivers:
     def _load_kind(self, kind: str, types: dict[str, Any]) -> None:
         option = f"enabled_{kind}_interfaces"
         plugins = _Plugins(f"ironic_lite.hardware.interfaces.{kind}")
-        chosen = CONF[option]
+        chosen = list(filter(None, CONF[option] or ())) or None
         candidates = plugins.classes if chosen is None else {name: plugins.require(option, name) for name in chosen}
         supported = {name: hardware.supported(kind, plugins.classes.values()) for name, hardware in types.items()}
         for name, interface in candidates.items():
@@ -147,7 +149,7 @@ class Drivers:
         if driver not in self.offers and driver not in self._classic:
             raise errors.Invalid(f'The driver "{driver}" is not enabled on conductor {CONF.host}.')
         composed = BareDriver()
-        composed.problems = {}
+        composed.problems, composed.deploy_candidates = {}, {}
         for kind in INTERFACE_KINDS:
             if driver in self._classic:
                 setattr(composed, kind, self._classic[driver][kind])
@@ -160,7 +162,17 @@ class Drivers:
                     f'The {kind} interface "{name}" is not enabled for {driver}. '
                     f"Set the node's {kind}_interface to one of: {', '.join(offer.enabled)}."
                 )
+        if isinstance(composed.deploy, autodetect.AutodetectDeploy):
+            self._replace_autodetect(composed, self.offers[driver]["deploy"], node)
         return composed
+
+    def _replace_autodetect(self, composed: BareDriver, offer: Offer, node: Node | None) -> None:
+        names = [name for name in CONF.autodetect_deploy_interfaces if name in offer.enabled]
+        candidates: dict[str, Any] = {name: self._named["deploy", name] for name in names}
+        if candidates:
+            composed.deploy_candidates, composed.deploy = candidates, autodetect.current(candidates, node)
+        else:
+            composed.problems["deploy"] = "The node's driver has none of autodetect_deploy_interfaces."
 
 
 def present(driver: BareDriver) -> Iterable[Interface]:

@@ -10,7 +10,7 @@ _PULL_SECRET = "image_pull_secret"
 
 def for_instance(node: Node, href: str, checksum: str | None = None, **details: Any) -> images.Source:
     """An image that the node's user has named."""
-    project = node.lessee or node.owner or node.instance_info.get("project_id")
+    project = node.lessee or node.owner or str(node.instance_info.get("project_id") or "") or None
     return _source(node, href, ("instance_info", "driver_info"), checksum=checksum, project=project, **details)
 
 

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from ironic_lite import errors
 from ironic_lite.drivers import interfaces
+from ironic_lite.drivers.steps import step
 from ironic_lite.drivers.task import Task
 
 
@@ -50,6 +51,17 @@ class NoRescue(Absent, interfaces.RescueInterface):
 
 class NoVendor(Absent, interfaces.VendorInterface):
     pass
+
+
+class NoopDeploy(interfaces.DeployInterface):
+    """For a server that is installed by other means, and only has to be accounted for."""
+
+    @step(deploy=100, repeatable=True, must_finish=False)
+    def deploy(self, task: Task) -> None:
+        """Leave the server as it is."""
+
+    def restore_boot(self, task: Task) -> None:
+        """How the server boots is its owner's business."""
 
 
 class NoopStorage(interfaces.StorageInterface):

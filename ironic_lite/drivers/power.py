@@ -65,12 +65,39 @@ def read(task: Task) -> str | None:
         return task.driver.power.get_power_state(task)
 
 
+def must_stay_on(task: Task) -> bool:
+    """Whether the server's power may not be cut, or cannot be."""
+    return bool(task.node.disable_power_off or task.driver.power.is_in_band)
+
+
+def is_reset(task: Task, target: str) -> bool:
+    """Whether `target` is a reboot by one command. Other reboots switch the server off and on."""
+    return target in (states.REBOOT, states.SOFT_REBOOT) and must_stay_on(task)
+
+
+def require_support(task: Task, target: str) -> None:
+    interface = task.driver.power
+    if is_reset(task, target):
+        if target == states.SOFT_REBOOT and not interface.supports_soft_reboot:
+            interface.unsupported(task, f'do "{target}" without a power-off, which disable_power_off rules out')
+    elif (target in states.SOFT_POWER_TARGETS and not interface.supports_soft_power) or (
+        target in states.POWER_OFF_TARGETS and interface.is_in_band
+    ):
+        interface.unsupported(task, f'do "{target}"')
+
+
 def switch(task: Task, target: str, timeout: float | None = None) -> bool:
     """`change`, for a caller that notifies and saves by itself. False if there was nothing to do."""
     timeout = timeout or CONF.conductor.power_state_change_timeout
-    if target == states.REBOOT and task.node.disable_power_off:
+    if is_reset(task, target):
+        if task.driver.power.is_in_band:
+            _send(task, target)
+            # The agent goes down with the server, so nobody is left to confirm it.
+            forget_boot(task)
+            task.node.power_state = states.POWER_ON
+            return True
         is_on = read(task) == states.POWER_ON
-        _send(task, states.REBOOT if is_on else states.POWER_ON)
+        _send(task, target if is_on else states.POWER_ON)
         if task.node.ramdisk.booted_by:
             forget_boot(task)
         _await(task, states.POWER_ON, timeout)

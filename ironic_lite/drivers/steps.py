@@ -89,6 +89,7 @@ def step(
     deploy: int | None = None,
     clean: int | None = None,
     service: int | None = None,
+    verify: int | None = None,
     args: dict[str, Any] | None = None,
     abortable: bool = False,
     needs_ramdisk: ByArguments = False,
@@ -101,6 +102,7 @@ def step(
     """Declare `method(self, task, **args)` a step of each flow that is given a priority.
 
     A step of priority 0 runs only on request; the others run by themselves, highest first.
+    A verify step cannot be requested, and has no ramdisk. The configuration can give it a priority.
     `args` is the JSON Schema of its arguments. `repeatable` says that it is safe to call again after
     a crash in the middle of a call; otherwise such a crash fails the node. A repeatable step that raises BMCBusy is
     called again for a while. `retry_on_busy_bmc` asks that for a step which is not repeatable.
@@ -109,7 +111,8 @@ def step(
     data; a BIOS, firmware or RAID step, and any that needs the ramdisk, stops the instance; and a step that is not
     abortable must finish.
     """
-    priorities = {flow: value for flow, value in zip(FLOWS, (deploy, clean, service), strict=True) if value is not None}
+    given = {"deploy": deploy, "clean": clean, "service": service, "verify": verify}
+    priorities = {flow: priority for flow, priority in given.items() if priority is not None}
     schema = schemas.Schema(args or schemas.record())
     spec = StepSpec(
         priorities,

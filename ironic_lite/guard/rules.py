@@ -228,7 +228,7 @@ def _step_as_child(situation: Situation, step: PlannedStep, has_begun: bool) -> 
 def _power(situation: Situation, target: str) -> Refusal | None:
     node, run = situation.node, situation.provisioning
     action = f'The request "{target}"'
-    if node.disable_power_off and target not in (states.POWER_ON, states.REBOOT):
+    if node.disable_power_off and target in states.POWER_OFF_TARGETS:
         return _conflict(node, f'has disable_power_off set, which rules out "{target}".')
     if target != states.POWER_ON and (
         refusal := _must_finish(situation, action) or _descendant_has_plans(situation, action)

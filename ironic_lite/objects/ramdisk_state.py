@@ -1,5 +1,6 @@
 """What is known of the ramdisk that a server boots, and of the agent in it. Times are as from time.time()."""
 
+import time
 from typing import Any
 
 from msgspec import Struct, field
@@ -30,6 +31,9 @@ class AgentSession(Struct, kw_only=True, omit_defaults=True):
     def has_called(self) -> bool:
         """Whether the boot is over: the agent has sent a heartbeat or its inventory."""
         return self.url is not None or self.inventory_reported
+
+    def is_alive(self, heartbeat_timeout: float) -> bool:
+        return self.heartbeat_at is not None and time.time() < self.heartbeat_at + heartbeat_timeout
 
 
 class RamdiskBoot(Struct, kw_only=True, omit_defaults=True):

@@ -154,7 +154,7 @@ class RunState(Struct, kw_only=True, omit_defaults=True):
 
 
 class Run(Record, table=runs, noun="run"):
-    VERSION = "1.0"
+    VERSION = "1.1"
 
     node_uuid: str
     flow: str

@@ -53,6 +53,35 @@ class StepStatus(enum.StrEnum):
     SKIPPED = "skipped"
 
 
+class DiskOutcome(enum.StrEnum):
+    # The agent's answer names the disk.
+    REPORTED_DONE = "reported done"
+    # Its answer names other disks only.
+    LEFT_OUT = "left out"
+    # The step succeeded while the disk was there, but the answer names no disks.
+    NOT_ITEMIZED = "not itemized"
+
+
+class ErasedDisk(Struct, kw_only=True):
+    name: str
+    outcome: DiskOutcome
+    serial: str | None
+    wwn: str | None
+    model: str | None
+    size: int | None
+
+
+class Erasure(Struct, kw_only=True):
+    """What is known of a step that has erased disks. The field names are those of the API."""
+
+    extent: str
+    allowed_methods: list[str]
+    skips_read_only: bool
+    agent_version: str | None
+    disks: list[ErasedDisk]
+    lists_all_disks: bool
+
+
 class PlannedStep(RequestedStep, kw_only=True, omit_defaults=True):
     # The agent runs it, and not the conductor.
     in_band: bool = False
@@ -67,6 +96,7 @@ class PlannedStep(RequestedStep, kw_only=True, omit_defaults=True):
     finished_at: float | None = None
     # The arguments of a finished run are dropped if they are large.
     args_dropped: bool = False
+    erasure: Erasure | None = None
 
     @property
     def is_in_progress(self) -> bool:

@@ -105,6 +105,8 @@ class Commands:
             "standby.prepare_image": (self._write_image, True),
             "standby.sync": (self._sync, False),
             "standby.power_off": (self._power_off, True),
+            "standby.run_image": (self._reboot, True),
+            "poll.get_hardware_info": (self._get_hardware_info, False),
             "image.install_bootloader": (self._install_bootloader, True),
             "log.collect_system_logs": (self._collect_system_logs, False),
             "rescue.finalize_rescue": (self._finalize_rescue, False),
@@ -152,7 +154,7 @@ class Commands:
             self.server.print(f"{command.name} failed: {fault}")
         command.document.update(outcome)
         command.done.set()
-        if background and command.name != "standby.power_off":
+        if background and command.name not in ("standby.power_off", "standby.run_image"):
             self.agent.heartbeat()
 
     async def _misbehave(self, name: str, kind: str) -> None:
@@ -213,13 +215,15 @@ class Commands:
         return {f"{flow}_result": result, f"{flow}_step": step}
 
     def _erase(self, step: str) -> dict[str, None] | None:
-        for disk in self.server.disks:
+        skipped = self.agent.node["properties"].get("skip_block_devices") or ()
+        disks = [disk for disk in self.server.disks if not any(inventory.root_disk([disk], each) for each in skipped)]
+        for disk in disks:
             if step == "erase_devices":
                 disk.erase()
             else:
                 disk.erase_metadata()
         self.server.configdrive = None
-        return dict.fromkeys(disk.name for disk in self.server.disks) if step == "erase_devices" else None
+        return dict.fromkeys(disk.name for disk in disks) if step == "erase_devices" else None
 
     async def _write_image(self, image_info: dict[str, Any], configdrive: str | None = None) -> dict[str, str]:
         if "id" not in image_info or not isinstance(image_info.get("urls"), list) or not image_info["urls"]:
@@ -296,6 +300,16 @@ class Commands:
 
         if not self.options.ignores_soft_off:
             self.agent.spawn(shut_down())
+
+    async def _reboot(self) -> None:
+        async def restart() -> None:
+            await asyncio.sleep(_SHUTDOWN_SECONDS)
+            self.server.reset()
+
+        self.agent.spawn(restart())
+
+    async def _get_hardware_info(self) -> dict[str, Any]:
+        return inventory.collect(self.server)
 
     async def _install_bootloader(
         self,

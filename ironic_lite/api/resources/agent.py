@@ -1,6 +1,7 @@
 """What the agent in a ramdisk calls. It has no login, and all that it sends is untrusted."""
 
 import hmac
+import math
 import ssl
 import time
 from typing import Any
@@ -14,11 +15,16 @@ from ironic_lite.conf import CONF
 from ironic_lite.db import attachments
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.objects import Node, boot_progress, mac_matching
+from ironic_lite.objects.ramdisk_state import AgentSession
 from ironic_lite.rpc import client, ring
 
 INSPECTION_LIMIT = 16 * bodies.MIB
 _MOST_ADDRESSES = 512
 _MOST_DISKS = 16384
+_WITHOUT_INSTANCE = (
+    *(states.ENROLL, states.VERIFYING, states.MANAGEABLE, states.AVAILABLE),
+    *(states.INSPECT_FAILED, states.CLEAN_FAILED, states.DEPLOY_FAILED),
+)
 # All that a stranger on the provisioning network may learn of a node: what the agent needs to choose disks.
 _SHOWN = {
     "properties": ("root_device", "skip_block_devices", "capabilities", "cpu_arch", "local_gb"),
@@ -31,7 +37,20 @@ def _match(addresses: list[Any]) -> mac_matching.Match:
 
 
 def _expects_agent(node: Node) -> bool:
-    return not CONF.api.restrict_lookup or node.provision_state in states.WITH_AGENT or bool(node.ramdisk.booted_by)
+    is_booting = node.provision_state in states.WITH_AGENT or bool(node.ramdisk.booted_by)
+    return not CONF.api.restrict_lookup or is_booting or _is_booted_by_hand(node)
+
+
+def _is_booted_by_hand(node: Node) -> bool:
+    return node.power_interface == "agent" and node.provision_state in _WITHOUT_INSTANCE
+
+
+def _has_left(node: Node) -> bool:
+    """Nobody sees a reboot by hand, so the token passes to a new agent once the last one has long been silent."""
+    agent, timeout = node.agent, CONF.api.ramdisk_heartbeat_timeout
+    if not _is_booted_by_hand(node) or agent.is_alive(timeout):
+        return False
+    return bool(agent.url) or time.time() > (agent.denied_at or math.inf) + timeout
 
 
 def lookup(request: Request) -> dict[str, Any]:
@@ -49,6 +68,8 @@ def lookup(request: Request) -> dict[str, Any]:
         node = Node.get(uuid=found[0].uuid, lock=True)
         if not _expects_agent(node):
             raise refusal
+        if _has_left(node):
+            node.agent = AgentSession()
         agent = node.agent
         token = redaction.MASK if agent.token else node.issue_agent_token()
         if not agent.looked_up:

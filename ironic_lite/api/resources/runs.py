@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
+
 from ironic_lite import identifiers, redaction
 from ironic_lite.api import paging, values
 from ironic_lite.api.request import Request
@@ -29,6 +31,7 @@ def _render_step(step: PlannedStep) -> dict[str, Any]:
         "status": step.status,
         "started_at": _time(step.started_at),
         "finished_at": _time(step.finished_at),
+        "erasure": msgspec.to_builtins(step.erasure),
     }
 
 

@@ -11,11 +11,11 @@ from typing import Any
 from oslo_utils import secretutils
 
 from ironic_lite import clock, errors, guard, states
-from ironic_lite.conductor.runs import cursor, engine, plan, provisioning, templates
+from ironic_lite.conductor.runs import cursor, engine, lessee, plan, provisioning, templates
 from ironic_lite.conductor.runs.flow import Flow
 from ironic_lite.conductor.runs.flows import FLOWS
 from ironic_lite.conductor.task import Task
-from ironic_lite.drivers import power
+from ironic_lite.drivers import autodetect, power
 from ironic_lite.drivers.agent import configdrive as configdrives
 from ironic_lite.drivers.agent.rescue import AgentRescue
 from ironic_lite.objects.runs import FlowName, Phase, PowerRequest, RescueRequest, Result, Run, RunRequest, StepList
@@ -121,6 +121,8 @@ def _store_details(task: Task, flow: Flow, request: VerbRequest) -> None:
     node.last_error = None
     if request.configdrive is not None:
         configdrives.store(node, request.configdrive)
+    if flow.name == FlowName.DEPLOY:
+        lessee.assign(node)
     if flow.name == FlowName.INSPECT:
         node.inspection_started_at, node.inspection_finished_at = clock.now(), None
 
@@ -172,6 +174,8 @@ def _validate(task: Task, flow: Flow, request: VerbRequest) -> list[PlannedStep]
     # These report a fault in last_error, as their callers expect; and undeploy must always be possible to try.
     if flow.name in (FlowName.VERIFY, FlowName.ADOPT, FlowName.UNDEPLOY):
         return []
+    if flow.name == FlowName.DEPLOY:
+        autodetect.guess(task)
     for kind in ("power", "management", "network", *{"inspect", "rescue", "deploy"} & {flow.name}):
         getattr(driver, kind).validate(task)
     if isinstance(getattr(driver, flow.name, None), AgentRescue):
@@ -196,8 +200,7 @@ def power_request(task: Task, request: PowerRequest, *, by_user: bool = True) ->
     task.precheck(guard.requests.Power(target))
     task.driver.require("power")
     task.driver.power.validate(task)
-    if target in states.SOFT_POWER_TARGETS and not task.driver.power.supports_soft_power:
-        task.driver.power.unsupported(task, f'do "{target}"')
+    power.require_support(task, target)
 
     def store() -> None:
         if awaited_shutdown := task.operation:

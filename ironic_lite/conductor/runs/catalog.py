@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from ironic_lite.conductor.runs import step_policy
 from ironic_lite.conductor.runs.control_steps import ControlSteps
 from ironic_lite.conductor.task import Task
 from ironic_lite.drivers import loader
@@ -59,7 +60,14 @@ def describe(task: Task, flow: str) -> list[dict[str, Any]]:
     """Everything that the node can run in `flow`, as the API lists it."""
     owners = [*loader.present(task.driver), _CONTROL]
     own = [_describe_own(name, found, flow) for owner in owners for name, found in steps_of(owner, flow).items()]
-    return own + [_describe_offered(step, flow) for step in agent_offers(task, flow).values()]
+    described = own + [_describe_offered(step, flow) for step in agent_offers(task, flow).values()]
+    by_title = [(f"{each['interface']}.{each['step']}", each) for each in described]
+    configured = step_policy.priorities(task, flow)
+    return [
+        each | {"priority": configured.get(title, each["priority"])}
+        for title, each in by_title
+        if not step_policy.forbidden_by(flow, title)
+    ]
 
 
 def _describe_own(name: str, found: ConductorStep, flow: str) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from ironic_lite.objects.steps import PlannedStep, StepStatus
 
 def set_remaining_steps(node: Node, run: Run, steps: list[PlannedStep]) -> None:
     run.state.steps = run.state.steps[: run.state.cursor] + steps
-    node.driver_internal_info[f"{run.flow}_steps"] = [step.as_dict() for step in run.state.steps]
+    if run.flow in FLOWS_WITH_STEPS:
+        node.driver_internal_info[f"{run.flow}_steps"] = [step.as_dict() for step in run.state.steps]
     _show_cursor(node, run)
 
 
@@ -50,5 +51,8 @@ def hide_steps(node: Node) -> None:
 
 
 def _show_cursor(node: Node, run: Run) -> None:
+    if run.flow not in FLOWS_WITH_STEPS:
+        # A node has no field for a verify step.
+        return
     node.driver_internal_info[f"{run.flow}_step_index"] = run.state.cursor
     setattr(node, f"{run.flow}_step", run.current_step.as_dict() if run.current_step else {})

@@ -10,7 +10,7 @@ from ironic_lite import db, errors, images, states
 from ironic_lite.conductor.runs.flow import Flow
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
-from ironic_lite.drivers import downloads, power
+from ironic_lite.drivers import downloads, lasting_files, node_images, power
 from ironic_lite.drivers.steps import Outcome, Waiting
 from ironic_lite.objects import Node
 from ironic_lite.objects.runs import FlowName, MediaRequest, PassthruRequest, PowerRequest, Run
@@ -50,10 +50,10 @@ def _nothing_to_report(task: Task) -> None:
 
 def _change_power(task: Task) -> Outcome:
     request, progress = _run(task).request_as(PowerRequest), task.progress
-    if request.target == states.REBOOT and task.node.disable_power_off:
+    if power.is_reset(task, request.target):
         _begin_once(task, "the reset")
         try:
-            power.switch(task, states.REBOOT, request.timeout)
+            power.switch(task, request.target, request.timeout)
         except errors.BMCBusy:
             # The driver knows that the reset was not carried out.
             del progress["begun"]
@@ -110,7 +110,7 @@ def _call_vendor_method(task: Task) -> None:
 
 
 def media_source(node: Node, request: MediaRequest) -> images.Source:
-    return images.Source(request.image_url, project=node.lessee or node.owner)
+    return node_images.for_instance(node, request.image_url)
 
 
 def _attach_media(task: Task) -> Outcome:
@@ -120,9 +120,9 @@ def _attach_media(task: Task) -> Outcome:
     if isinstance(image, Waiting):
         return image
     name = "media.iso" if request.device_type == "cdrom" else "media.img"
-    url = downloads.url_of(image, name, base=downloads.base_for_bmc(task.node))
-    task.check_lease()
-    task.driver.management.attach_virtual_media(task, request.device_type, url)
+    with lasting_files.url_for(task, request.device_type, image, name) as url:
+        task.check_lease()
+        task.driver.management.attach_virtual_media(task, request.device_type, url)
     return None
 
 

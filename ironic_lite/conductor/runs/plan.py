@@ -4,17 +4,16 @@ from typing import Any
 
 import msgspec
 
-from ironic_lite import errors, guard
-from ironic_lite.conductor.runs import catalog, children, control_steps
+from ironic_lite import errors, guard, states
+from ironic_lite.conductor.runs import catalog, children, control_steps, step_policy
 from ironic_lite.conductor.task import Task
-from ironic_lite.conf import CONF
-from ironic_lite.drivers import loader
+from ironic_lite.drivers import loader, power
 from ironic_lite.drivers.agent import versions
 from ironic_lite.drivers.agent.steps import OfferedStep
+from ironic_lite.kinds import INTERFACE_KINDS
 from ironic_lite.objects.runs import FlowName, StepList
 from ironic_lite.objects.steps import PlannedStep, RequestedStep, StepEffects
 
-_ERASE_STEPS = ("erase_devices", "erase_devices_metadata")
 # In a deployment the agent is stopped at this priority.
 _AGENT_STOPS = 40
 
@@ -23,6 +22,7 @@ def check(task: Task, requested: list[RequestedStep], *, disable_ramdisk: bool) 
     """Refuse whatever is known to be wrong, before anything happens. Returns the steps as far as they are known."""
     checked = []
     for step in requested:
+        _check_allowed(task, step)
         if step.execute_on_child_nodes:
             for child in children.tasks_for(task, step):
                 found = children.definition(child, step)
@@ -36,7 +36,17 @@ def check(task: Task, requested: list[RequestedStep], *, disable_ramdisk: bool) 
     return checked
 
 
+def _check_allowed(task: Task, step: RequestedStep) -> None:
+    # A step that steers a flow works under any interface's name, so it is forbidden under all of them.
+    found = catalog.find(task, task.flow, step)
+    for kind in INTERFACE_KINDS if found and not found.kind else (step.interface,):
+        if option := step_policy.forbidden_by(task.flow, f"{kind}.{step.step}"):
+            raise errors.Invalid(f"The {task.flow} step {step.title} is forbidden by {option}.")
+
+
 def _has_agent(task: Task) -> bool:
+    if task.flow == FlowName.VERIFY:
+        return False
     deploy = task.driver.deploy
     return deploy.deploys_with_agent if task.flow == FlowName.DEPLOY else deploy.has_agent
 
@@ -58,8 +68,11 @@ def _check_step(task: Task, step: RequestedStep, *, disable_ramdisk: bool) -> No
 
 def _check_own(task: Task, step: RequestedStep, found: catalog.ConductorStep | None) -> None:
     """What the node that the step runs on must allow."""
-    if step.step == "power_off" and task.node.disable_power_off:
-        raise errors.Invalid(f"The {task.flow} step {step.title} cannot run: the node has disable_power_off set.")
+    if step.step == "power_off":
+        if task.node.disable_power_off:
+            raise errors.Invalid(f"The {task.flow} step {step.title} cannot run: the node has disable_power_off set.")
+        task.driver.require("power")
+        power.require_support(task, states.POWER_OFF)
     if found and found.kind:
         getattr(task.driver, found.kind).validate(task)
     if task.flow == FlowName.DEPLOY:
@@ -103,7 +116,7 @@ def build(task: Task, wanted: StepList) -> list[PlannedStep]:
     requested = [_as_known_now(task, step) for step in wanted.requested]
     guard.require(guard.Situation(task.node, task.runs), guard.requests.Steps(requested))
     # After a hold, new steps replace the requested ones; those that run by themselves stay.
-    automatic = wanted.kept if wanted.kept is not None else _automatic(task) if wanted.automatic else []
+    automatic = wanted.kept if wanted.kept is not None else automatic_steps(task) if wanted.automatic else []
     if task.flow != FlowName.DEPLOY:
         return requested + automatic
     overridden = {step.title for step in requested}
@@ -166,44 +179,43 @@ def _require_from_agent(task: Task, step: RequestedStep) -> None:
         raise errors.StepFailed(f"The agent's step {step.title} does not take the arguments: {', '.join(unknown)}.")
 
 
-def _automatic(task: Task) -> list[PlannedStep]:
-    steps = [
-        PlannedStep(
-            interface=interface.kind,
-            step=name,
-            priority=found.spec.priorities[task.flow],
-            abortable=found.spec.abortable,
-            effects=found.effects({}),
-        )
-        for interface in loader.present(task.driver)
-        for name, found in catalog.steps_of(interface, task.flow).items()
-        if found.spec.priorities[task.flow] > 0
+def automatic_steps(task: Task) -> list[PlannedStep]:
+    """Those that run by their own priority, or by one from the configuration."""
+    flow, configured = task.flow, step_policy.priorities(task, task.flow)
+    steps = []
+    for interface in loader.present(task.driver):
+        for name, found in catalog.steps_of(interface, flow).items():
+            title = f"{interface.kind}.{name}"
+            if priority := configured.get(title, found.spec.priorities[flow]):
+                found.spec.args.check({}, f"arguments of the {flow} step {title}, which is to run by itself")
+                details = {"priority": priority, "abortable": found.spec.abortable, "effects": found.effects({})}
+                steps.append(_planned(RequestedStep(interface=interface.kind, step=name), **details))
+    in_band = [
+        _in_band(RequestedStep(interface=offered.interface, step=offered.step, priority=configured.get(title)), offered)
+        for title, offered in (catalog.agent_offers(task, flow) if _has_agent(task) else {}).items()
     ]
-    if _has_agent(task):
-        in_band = [
-            _in_band(RequestedStep(interface=offered.interface, step=offered.step), offered)
-            for offered in catalog.agent_offers(task, task.flow).values()
-        ]
-        if task.flow == FlowName.CLEAN:
-            _apply_erase_priorities(in_band)
-        elif late := [step.title for step in in_band if 0 < (step.priority or 0) <= _AGENT_STOPS]:
-            raise errors.StepFailed(f"The agent's step {late[0]} has a priority at which the agent is already stopped.")
-        steps += in_band
+    steps = [step for step in _by_priority(steps + in_band) if not step_policy.forbidden_by(flow, step.title)]
     for step in steps:
         step.automatic = True
-    return _by_priority(steps)
+        if flow == FlowName.DEPLOY and step.in_band and (step.priority or 0) <= _AGENT_STOPS:
+            raise errors.StepFailed(
+                f"The agent's step {step.title} has a priority at which the agent is already stopped."
+            )
+    if flow == FlowName.CLEAN and _has_agent(task):
+        _check_cleaning(task, steps, configured)
+    return steps
 
 
-def _apply_erase_priorities(in_band: list[PlannedStep]) -> None:
-    """Also makes sure that a node cannot become available unwiped because its agent offered too little."""
-    configured = {name: CONF.deploy[f"{name}_priority"] for name in _ERASE_STEPS}
-    for step in in_band:
-        if configured.get(step.step) is not None:
-            step.priority = configured[step.step]
-    running = {step.step for step in _by_priority(in_band)}
-    if missing := [name for name, priority in configured.items() if priority and name not in running]:
-        raise errors.StepFailed(f"The agent does not offer {missing[0]}, which the configuration requires.")
-    if not running and set(configured.values()) != {0}:
+def _check_cleaning(task: Task, steps: list[PlannedStep], configured: dict[str, int]) -> None:
+    """A node must not become available unwiped because its agent offered too little, or a name was mistyped."""
+    running = {step.title for step in steps}
+    for title in (title for title, priority in configured.items() if priority and title not in running):
+        if title.startswith("deploy.erase"):
+            raise errors.StepFailed(f"The configuration requires {title}, which the agent lacks or may not run.")
+        task.node.note("step", f"The configuration gives {title} a priority, but this node cannot run it.", "WARNING")
+    erases = [f"deploy.{name}" for name in step_policy.ERASE_STEPS]
+    is_waived = all(configured.get(title) == 0 or step_policy.forbidden_by(task.flow, title) for title in erases)
+    if not is_waived and not any(step.in_band for step in steps):
         raise errors.StepFailed(
             "The agent offers no step for automated cleaning, so the disks would not be erased. "
             "If that is meant, set automated_clean to false."

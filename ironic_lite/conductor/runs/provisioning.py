@@ -5,11 +5,12 @@ from contextlib import suppress
 
 from ironic_lite import clock, errors, states
 from ironic_lite.conductor.facts import refresh
+from ironic_lite.conductor.runs import lessee
 from ironic_lite.conductor.runs.flow import Flow
-from ironic_lite.conductor.runs.step_runner import NodeSteps, handle_agent_error
+from ironic_lite.conductor.runs.step_runner import NodeSteps, VerifySteps, handle_agent_error
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
-from ironic_lite.drivers import power
+from ironic_lite.drivers import autodetect, fast_track, power
 from ironic_lite.drivers.agent import ramdisk
 from ironic_lite.drivers.boot import secure_boot
 from ironic_lite.drivers.network.base import NoopNetwork
@@ -33,15 +34,10 @@ def _read_power(task: Task) -> None:
         power.record(task, state)
 
 
-def _verify(task: Task) -> None:
-    _read_power(task)
-    refresh.read_at_verification(task)
-
-
 def _keeps_agent(task: Task) -> bool:
     # Where each kind of work has a network of its own, the agent would be left on the wrong one.
     one_network = isinstance(task.driver.network, NoopNetwork)
-    return bool(CONF.deploy.fast_track and one_network and task.node.ramdisk.booted_by)
+    return bool(one_network and task.node.ramdisk.booted_by and fast_track.is_enabled(task.node))
 
 
 def _stop_unless_fast_track(task: Task) -> None:
@@ -52,7 +48,7 @@ def _stop_unless_fast_track(task: Task) -> None:
 def _inspect(task: Task) -> Outcome:
     if not task.progress.get("begun"):
         # An agent reports once, when it starts.
-        power.forget_boot(task)
+        ramdisk.boot_again(task)
         task.progress["begun"] = True
     return task.driver.inspect.inspect_hardware(task)
 
@@ -69,6 +65,12 @@ def _conclude_inspection(task: Task) -> None:
     task.transition("done")
 
 
+def _end_cleaning(task: Task) -> None:
+    if CONF.agent.deploy_logs_collect == "always":
+        ramdisk.collect_logs(task)
+    _stop_unless_fast_track(task)
+
+
 def _conclude_cleaning(task: Task) -> None:
     node = task.node
     task.transition("manage" if node.target_provision_state == states.MANAGEABLE or node.retired else "done")
@@ -76,6 +78,7 @@ def _conclude_cleaning(task: Task) -> None:
 
 def _prepare_deployment(task: Task) -> Outcome:
     if not task.progress.get("begun"):
+        autodetect.settle(task)
         ramdisk.drop_if_stale(task)
         task.progress["begun"] = True
     return task.driver.deploy.prepare(task)
@@ -84,7 +87,8 @@ def _prepare_deployment(task: Task) -> Outcome:
 def _recover_deployment(task: Task) -> None:
     assert task.run is not None
     # A step that failed or timed out may still be writing firmware, so the power stays on.
-    if any(step.status is StepStatus.FAILED and step.effects.must_finish for step in task.run.state.steps):
+    may_be_writing = any(step.status is StepStatus.FAILED and step.effects.must_finish for step in task.run.state.steps)
+    if may_be_writing or not CONF.deploy.power_off_after_deploy_failure:
         ramdisk.withdraw(task)
     else:
         ramdisk.stop(task)
@@ -107,7 +111,9 @@ def _undeploy(task: Task) -> None:
 def _conclude_undeploy(task: Task) -> None:
     node = task.node
     instances.release(node)
-    node.driver_internal_info.pop(_POWER_BEFORE, None)
+    lessee.release(node)
+    for key in (_POWER_BEFORE, autodetect.DETECTED):
+        node.driver_internal_info.pop(key, None)
     task.begin_run(FlowName.CLEAN, StepList(automatic=cleans_automatically(node)))
     task.transition("clean", target=states.AVAILABLE)
 
@@ -169,7 +175,14 @@ def _distrust_agent(task: Task) -> None:
 _BOOTING = ("power", "management", "boot", "network")
 _STEPS = NodeSteps()
 
-VERIFY = Flow(name=FlowName.VERIFY, noun="Verification", needs=("power",), set_up=_verify)
+VERIFY = Flow(
+    name=FlowName.VERIFY,
+    noun="Verification",
+    needs=("power",),
+    set_up=_read_power,
+    steps=VerifySteps(),
+    tear_down=refresh.read_at_verification,
+)
 ADOPT = Flow(name=FlowName.ADOPT, noun="Adoption", needs=("power",), set_up=_read_power)
 INSPECT = Flow(
     name=FlowName.INSPECT,
@@ -189,7 +202,7 @@ CLEAN = Flow(
     needs=(*_BOOTING, "deploy"),
     set_up=ramdisk.drop_if_stale,
     steps=_STEPS,
-    tear_down=_stop_unless_fast_track,
+    tear_down=_end_cleaning,
     handle_error=handle_agent_error,
     # The power stays on: cutting it could catch a firmware step half-way.
     recover=_with_logs(ramdisk.withdraw),

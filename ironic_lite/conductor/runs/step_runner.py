@@ -53,6 +53,14 @@ class NodeSteps:
         return _definition(task, step).method(task, **step.args)
 
 
+class VerifySteps(NodeSteps):
+    """Nobody can ask for a verify step, so the run has no list of them."""
+
+    def plan(self, task: Task, run: Run) -> Outcome:
+        cursor.set_remaining_steps(task.node, run, plan.automatic_steps(task))
+        return None
+
+
 def _definition(task: Task, step: PlannedStep) -> catalog.ConductorStep:
     if found := catalog.find(task, task.flow, step):
         return found

@@ -111,6 +111,13 @@ def call(task: Task, name: str, **params: Any) -> dict[str, Any]:
     return _result(name, _send(task, name, params, wait=True))
 
 
+def start(task: Task, name: str) -> None:
+    """Send a command whose end nobody will see, because it takes the agent down."""
+    command = _send(task, name, {}, wait=False)
+    if command["command_status"] != "RUNNING":
+        _result(name, command)
+
+
 def run(task: Task, name: str, params: dict[str, Any], *, repeatable: bool = True) -> dict[str, Any] | Waiting:
     """Start a long command, or look at the one that an earlier call for this step started."""
     notes, boot = task.progress.get(name), task.node.agent.boot_id

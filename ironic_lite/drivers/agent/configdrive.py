@@ -24,10 +24,13 @@ def store(node: Node, configdrive: str | dict[str, Any]) -> None:
     node.instance_info["configdrive"] = redaction.MASK
 
 
-def for_agent(node: Node) -> str | None:
+def as_given(node: Node) -> Any:
     given = node.instance_info.get("configdrive")
-    if given == redaction.MASK:
-        given = attachments.get(node.uuid, "configdrive")
+    return attachments.get(node.uuid, "configdrive") if given == redaction.MASK else given
+
+
+def for_agent(node: Node) -> str | None:
+    given = as_given(node)
     if isinstance(given, dict):
         return base64.b64encode(gzip.compress(_build_iso(node, given), mtime=0)).decode()
     return given or None

@@ -3,9 +3,11 @@
 import time
 from typing import Any
 
+from oslo_utils import strutils
+
 from ironic_lite import errors, images
-from ironic_lite.conf import CONF, provisioning_url
-from ironic_lite.drivers import downloads, root_device
+from ironic_lite.conf import CONF
+from ironic_lite.drivers import downloads, fast_track, root_device
 from ironic_lite.drivers.agent import client, configdrive, layout, ramdisk, steps, versions
 from ironic_lite.drivers.boot import kernels, secure_boot
 from ironic_lite.drivers.interfaces import DeployInterface
@@ -26,21 +28,60 @@ def _image_source(node: Node) -> images.Source:
     )
 
 
-class DirectDeploy(DeployInterface):
-    """The agent downloads an image from the conductor and writes it."""
+class CustomAgentDeploy(DeployInterface):
+    """Boots the agent, and then the disk. In between, steps of the agent's own install the instance."""
 
+    properties = fast_track.PROPERTIES
     has_agent = True
     deploys_with_agent = True
 
     def validate(self, task: Task) -> None:
         node = task.node
-        source = _image_source(node)
-        source.validate(require_checksum=True)
-        if not provisioning_url() and not source.href.startswith(("http://", "https://")):
-            raise errors.Invalid("The agent can get this image only from the provisioning listener: set my_ip.")
         root_device.hints_of(node)
         configdrive.check(node.instance_info.get("configdrive"))
         kernels.boot_mode(node)
+        fast_track.is_enabled(node)
+
+    def prepare(self, task: Task) -> Outcome:
+        secure_boot.check_bmc(task)
+        return None
+
+    @step(deploy=100, needs_ramdisk=True, abortable=True, repeatable=True)
+    def deploy(self, task: Task) -> None:
+        """Have the agent running."""
+
+    @step(deploy=40, repeatable=True, stops_instance=True, must_finish=False)
+    def tear_down_agent(self, task: Task) -> None:
+        """Flush the disks and power the server off."""
+        ramdisk.flush(task)
+        ramdisk.stop(task)
+
+    @step(deploy=30, repeatable=True, must_finish=False)
+    def switch_to_tenant_network(self, task: Task) -> None:
+        """Move the node to its user's networks."""
+        task.driver.network.switch_to(task, "tenant")
+
+    @step(deploy=20, repeatable=True, must_finish=False)
+    def boot_instance(self, task: Task) -> Outcome:
+        """Power the server on into the image."""
+        if not task.progress.get("powered_on"):
+            secure_boot.apply(task)
+            self.restore_boot(task)
+            ramdisk.turn_on(task)
+            task.progress["powered_on"] = True
+        return secure_boot.confirm(task)
+
+
+class DirectDeploy(CustomAgentDeploy):
+    """The agent downloads an image from the conductor and writes it."""
+
+    def validate(self, task: Task) -> None:
+        node = task.node
+        source = _image_source(node)
+        source.validate(require_checksum=True)
+        if not downloads.can_serve() and not source.href.startswith(("http://", "https://")):
+            raise errors.Invalid("The agent can get this image only from the provisioning listener: set my_ip.")
+        super().validate(task)
         layout.validate(task)
 
     def prepare(self, task: Task) -> Outcome:
@@ -49,8 +90,7 @@ class DirectDeploy(DeployInterface):
             return image
         layout.learn_type(task)
         layout.check_fit(task, image)
-        secure_boot.check_bmc(task)
-        return None
+        return super().prepare(task)
 
     def tear_down(self, task: Task) -> None:
         for key in (layout.WRITTEN, layout.FROM_GLANCE):
@@ -58,10 +98,6 @@ class DirectDeploy(DeployInterface):
 
     def cache_image(self, source: images.Source) -> images.Download:
         return images.shared_cache().request(source, disk=False)
-
-    @step(deploy=100, needs_ramdisk=True, abortable=True, repeatable=True)
-    def deploy(self, task: Task) -> None:
-        """Have the agent running."""
 
     @step(deploy=80, needs_ramdisk=True, abortable=True, repeatable=True, destroys_data=True)
     def write_image(self, task: Task) -> Outcome:
@@ -114,27 +150,6 @@ class DirectDeploy(DeployInterface):
         result = client.run(task, "image.install_bootloader", task.progress["bootloader"])
         return result if isinstance(result, Waiting) else None
 
-    @step(deploy=40, repeatable=True, stops_instance=True, must_finish=False)
-    def tear_down_agent(self, task: Task) -> None:
-        """Flush the disks and power the server off."""
-        ramdisk.flush(task)
-        ramdisk.stop(task)
-
-    @step(deploy=30, repeatable=True, must_finish=False)
-    def switch_to_tenant_network(self, task: Task) -> None:
-        """Move the node to its user's networks."""
-        task.driver.network.switch_to(task, "tenant")
-
-    @step(deploy=20, repeatable=True, must_finish=False)
-    def boot_instance(self, task: Task) -> Outcome:
-        """Power the server on into the image."""
-        if not task.progress.get("powered_on"):
-            secure_boot.apply(task)
-            self.restore_boot(task)
-            ramdisk.turn_on(task)
-            task.progress["powered_on"] = True
-        return secure_boot.confirm(task)
-
 
 def _file_systems(task: Task) -> dict[str, Any]:
     """Given no root file system, the agent runs nothing from the image."""
@@ -154,7 +169,7 @@ def _image_info(node: Node, source: images.Source, image: images.Image) -> dict[
     return {
         "id": image.digest,
         # Without a listener the agent goes to the origin, and must find there what was verified here.
-        "urls": [downloads.url_of(image, "image") if provisioning_url() else source.href],
+        "urls": [downloads.url_of(image, "image") if downloads.can_serve() else source.href],
         "checksum": image.digest,
         "os_hash_algo": "sha256",
         "os_hash_value": image.digest,
@@ -170,6 +185,14 @@ class RamdiskDeploy(DeployInterface):
     """Boots the user's kernel and ramdisk at every power-on, and writes nothing to disk."""
 
     has_agent = True
+    instance_is_ramdisk = True
+
+    def suits(self, node: Node, *, may_ask_origin: bool) -> bool:
+        info = node.instance_info
+        has_files = info.get("boot_iso") or (info.get("kernel") and info.get("ramdisk"))
+        # A partition image also comes with a kernel and a ramdisk.
+        is_meant = strutils.bool_from_string(info.get("ironic_ramdisk_deploy")) or not info.get("image_source")
+        return bool(has_files and is_meant)
 
     def validate(self, task: Task) -> None:
         task.driver.require("boot")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ironic_lite import clock, errors, schemas
-from ironic_lite.drivers import power, raid_config, root_device
+from ironic_lite.drivers import raid_config, root_device
 from ironic_lite.drivers.agent import client, ramdisk, steps
 from ironic_lite.drivers.interfaces import RAIDInterface
 from ironic_lite.drivers.steps import Outcome, Waiting, step
@@ -146,7 +146,7 @@ def _run(task: Task, name: str, arguments: dict[str, Any], target: Config | None
         task.progress["finished"] = True
         if offered.reboot_requested:
             ramdisk.flush(task)
-            power.forget_boot(task)
+            ramdisk.boot_again(task)
     return ramdisk.await_agent(task, flow)
 
 

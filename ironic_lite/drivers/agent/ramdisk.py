@@ -23,12 +23,16 @@ LOG = logging.getLogger(__name__)
 _TOKEN_TIMEOUT = 30
 # Seconds that a boot is allowed after an interruption, if nobody has seen how long this server takes.
 _UNKNOWN_BOOT_SECONDS = 900
-_BOOT_KEYS = ("_kernel", "_ramdisk", "_iso", "kernel_append_params")
+_BOOT_KEYS = ("_kernel", "_ramdisk", "_iso", "_by_arch", "kernel_append_params")
+# In a step's progress: the running agent is to reboot its server.
+_MUST_REBOOT = "agent must reboot"
 
 
 def start(task: Task, purpose: str) -> Waiting | None:
     """Have the server powered on into the ramdisk. Call it again for as long as it waits."""
     node, driver = task.node, task.driver
+    if driver.power.is_in_band:
+        return _start_without_bmc(task, purpose)
     if node.ramdisk.booted_by:
         if time.time() < (_lost_at(node) or math.inf):
             return None
@@ -58,6 +62,35 @@ def start(task: Task, purpose: str) -> Waiting | None:
     return None
 
 
+def _start_without_bmc(task: Task, purpose: str) -> Waiting | None:
+    """Use the agent that is running. If there is none, offer the ramdisk until somebody reboots the server."""
+    node, must_reboot = task.node, task.progress.get(_MUST_REBOOT)
+    if node.ramdisk.booted_by and not must_reboot:
+        return None
+    if must_reboot or not node.agent.url:
+        if isinstance(fetching := task.driver.boot.fetch_ramdisk(task, purpose), Waiting):
+            return fetching
+        node.ramdisk.purpose = purpose
+        task.driver.boot.prepare_ramdisk(task, purpose)
+        task.save()
+        turn_on(task)
+
+    def note_boot() -> None:
+        task.progress.pop(_MUST_REBOOT, None)
+        node.ramdisk.purpose, node.ramdisk.booted_by, node.ramdisk.powered_on_at = purpose, CONF.host, time.time()
+
+    task.transaction(note_boot)
+    return None
+
+
+def boot_again(task: Task) -> None:
+    """Have the next `start` of this step boot the server, even if its agent is running."""
+    if task.driver.power.is_in_band:
+        task.progress[_MUST_REBOOT] = True
+    else:
+        power.forget_boot(task)
+
+
 def _give_boot_up(node: Node) -> None:
     node.note("boot", "The boot of the ramdisk was lost, so the server is booted again.", "WARNING")
     power.forget_agent(node)
@@ -69,6 +102,8 @@ def _lost_at(node: Node) -> float | None:
     if agent.denied_at and not agent.url:
         # An agent that was denied the token never calls. Unless the token's holder does, only a new boot helps.
         return agent.denied_at + _TOKEN_TIMEOUT
+    if boot.netboot and CONF.pxe.boot_retry_timeout and not (agent.looked_up or agent.has_called):
+        return float(boot.powered_on_at + CONF.pxe.boot_retry_timeout)
     if agent.has_called or not node.was_interrupted_since(boot.powered_on_at):
         return None
     if boot.booted_by == CONF.host and (boot.script_fetched or agent.looked_up):
@@ -91,7 +126,11 @@ def await_agent(task: Task, purpose: str) -> Waiting | None:
     """Have an agent running that takes commands. Call it again for as long as it waits."""
     if starting := start(task, purpose):
         return starting
-    return None if task.node.agent.url else waiting_for_boot(task.node)
+    if task.node.agent.url:
+        return None
+    if task.driver.power.is_in_band:
+        return Waiting("the agent", kind=WaitKind.AGENT_BOOT, advice="the server has no BMC, so boot it by hand")
+    return waiting_for_boot(task.node)
 
 
 def waiting_for_boot(node: Node) -> Waiting:
@@ -102,15 +141,16 @@ def waiting_for_boot(node: Node) -> Waiting:
 
 def _settings_digest(node: Node) -> str:
     """A digest of the settings that decide what is booted. Their URLs may hold passwords."""
-    places = (CONF.pxe, CONF.conductor, node.driver_info)
+    places = (CONF.pxe, CONF.conductor, CONF.redfish, node.driver_info)
     settings = [(key, place[key]) for place in places for key in sorted(place) if key.endswith(_BOOT_KEYS)]
-    return hashlib.sha256(repr([node.boot_interface, node.network_interface, settings]).encode()).hexdigest()
+    decisive = [node.boot_interface, node.network_interface, node.network_data, settings]
+    return hashlib.sha256(repr(decisive).encode()).hexdigest()
 
 
 def drop_if_stale(task: Task) -> None:
     """Before new work: keep a ramdisk that was left running only if it is still the one to boot, and answers."""
     task.node.ramdisk.prepared = False
-    if task.node.ramdisk.booted_by:
+    if task.node.ramdisk.booted_by and not task.driver.power.is_in_band:
         with suppress(errors.AgentError):
             if task.node.ramdisk.settings_digest == _settings_digest(task.node):
                 client.history(task)
@@ -119,13 +159,16 @@ def drop_if_stale(task: Task) -> None:
 
 
 def turn_off(task: Task) -> None:
-    if not task.node.disable_power_off:
+    if not power.must_stay_on(task):
         power.change(task, states.POWER_OFF)
 
 
 def turn_on(task: Task) -> None:
     """Start what the boot interface has prepared."""
-    power.change(task, states.REBOOT if task.node.disable_power_off else states.POWER_ON)
+    if task.driver.power.is_in_band and not task.node.agent.url:
+        task.node.note("boot", "The server has no BMC and no running agent. Reboot it by hand.", "WARNING")
+    else:
+        power.change(task, states.REBOOT if power.must_stay_on(task) else states.POWER_ON)
 
 
 def flush(task: Task) -> None:
@@ -145,7 +188,9 @@ def withdraw(task: Task) -> None:
     node = task.node
 
     def forget() -> None:
-        power.forget_agent(node)
+        # Without a BMC, the agent is the only way to the server.
+        if not task.driver.power.is_in_band:
+            power.forget_agent(node)
         node.ramdisk = RamdiskBoot(last_boot_seconds=node.ramdisk.last_boot_seconds)
 
     if node.ramdisk.is_in_use or node.agent != AgentSession():

@@ -7,8 +7,7 @@ from msgspec import Struct
 
 from ironic_lite import errors, schemas
 from ironic_lite.db import attachments
-from ironic_lite.drivers import power
-from ironic_lite.drivers.agent import client, ramdisk, versions
+from ironic_lite.drivers.agent import client, configdrive, erasure, ramdisk, versions
 from ironic_lite.drivers.steps import FLOWS, Waiting
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects.steps import PlannedStep, StepEffects
@@ -98,6 +97,9 @@ def execute(task: Task, step: dict[str, Any], *, repeatable: bool) -> dict[str, 
     """Start the step on the agent, or see how far it is."""
     flow = task.flow
     params = client.subject(task) | {"step": step, f"{flow}_version": task.node.agent.managers}
+    if flow == "deploy" and step.get("in_band") and (drive := configdrive.as_given(task.node)):
+        # A hardware manager that installs the instance finds the config drive here.
+        params["node"]["instance_info"]["configdrive"] = drive
     return client.run(task, f"{flow}.execute_{flow}_step", params, repeatable=repeatable)
 
 
@@ -108,12 +110,16 @@ def run(task: Task, step: PlannedStep) -> Waiting | None:
         result = execute(task, step.as_dict(), repeatable=task.flow == "clean")
         if isinstance(result, Waiting):
             return result
+        erased = erasure.record(task, step.step, result.get(f"{task.flow}_result"))
+        # Looked up again, since a transaction that was repeated has replaced the run's steps.
+        if erased and task.run and task.run.current_step:
+            task.run.current_step.erasure = erased
         task.progress["finished"] = True
         if step.interface == "raid":
             _record_raid(task, step.step, result.get(f"{task.flow}_result"))
         if step.reboot_requested:
             ramdisk.flush(task)
-            power.forget_boot(task)
+            ramdisk.boot_again(task)
     return ramdisk.await_agent(task, task.flow)
 
 

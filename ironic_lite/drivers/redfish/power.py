@@ -15,6 +15,7 @@ _RESET_TYPES = {
     states.POWER_OFF: ("ForceOff",),
     states.SOFT_POWER_OFF: ("GracefulShutdown", _BUTTON, "Off"),
     states.REBOOT: ("ForceRestart", "PowerCycle"),
+    states.SOFT_REBOOT: ("GracefulRestart",),
 }
 # The values of PowerState that leave nothing to ask for.
 _OUTCOMES = {
@@ -26,6 +27,7 @@ _OUTCOMES = {
 
 class RedfishPower(Redfish, PowerInterface):
     supports_soft_power = True
+    supports_soft_reboot = True
 
     def get_power_state(self, task: Task) -> str | None:
         bmc = BMC(task)
@@ -40,9 +42,9 @@ class RedfishPower(Redfish, PowerInterface):
         action = actions.require(bmc, bmc.system, "ComputerSystem.Reset")
         reset_type = action.choose("ResetType", *_RESET_TYPES[state])
         request = action.request({"ResetType": reset_type})
-        if state in (states.POWER_ON, states.REBOOT):
+        if state not in states.POWER_OFF_TARGETS:
             boot_override.before_boot(bmc)
-        if state == states.REBOOT:
+        if state in (states.REBOOT, states.SOFT_REBOOT):
             bmc.change(request.send, lambda: _has_restarted(bmc))
             return
 
