@@ -8,6 +8,7 @@ import oslo_messaging as messaging
 from oslo_context.context import RequestContext
 
 from ironic_lite import clock, errors
+from ironic_lite.access import watcher
 from ironic_lite.conf import CONF
 from ironic_lite.db.engine import OutcomeUnknown
 from ironic_lite.rpc import large_values
@@ -83,9 +84,10 @@ class Serializer(messaging.NoOpSerializer):
         if ctxt is None:
             return deadline
         who = {"request_id": ctxt.request_id, "user_id": ctxt.user_id, "project_id": ctxt.project_id}
-        return who | deadline
+        return who | deadline | watcher.for_message(ctxt)
 
     def deserialize_context(self, ctxt: dict[str, Any]) -> Call:
         call = Call(request_id=ctxt.get("request_id"), user_id=ctxt.get("user_id"), project_id=ctxt.get("project_id"))
         call.begin_by = ctxt.get("begin_by")
+        watcher.from_message(call, ctxt)
         return call
