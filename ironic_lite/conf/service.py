@@ -30,7 +30,7 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         ),
         cfg.StrOpt(
             "pin_release_version",
-            choices=["1.0", "1.1", "1.2"],
+            choices=["1.0", "1.1", "1.2", "1.3"],
             help="During a rolling upgrade, the RPC version of the oldest release that still runs. "
             "This service then neither sends nor offers anything newer.",
         ),

@@ -17,8 +17,9 @@ TOPIC = "ironic_lite.conductor"
 # 1.0: the first methods
 # 1.1: do_node_service; check_images, start_precaching, cache_images, get_metrics
 # 1.2: force_abort, preview_steps
+# 1.3: the runs of rollouts
 # A new version is also a new choice of pin_release_version.
-VERSION = "1.2"
+VERSION = "1.3"
 # Seconds without a sign of life after which a caller gives a call up. By then it has begun, or never will.
 LONGEST_SILENCE = 8
 
