@@ -75,13 +75,15 @@ class Carriers(NodePart[C]):
         return super().load(request, identifier, rule)
 
     def apply_patch(self, request: Request, record: C, patch: Callable[[C], None], touched: set[str]) -> C:
+        client_id = record.extra.get("client-id")
         edited = self.edit(request, record, patch)
-        if "address" in touched and TENANT_VIF in edited.internal_info:
+        concerns_vif = "address" in touched or edited.extra.get("client-id") != client_id
+        if concerns_vif and TENANT_VIF in edited.internal_info:
             try:
                 node = Node.get(uuid=edited.node_uuid)
                 vifs.conductor_of(node).vif_refresh(node_uuid=node.uuid, vif=edited.internal_info[TENANT_VIF])
             except errors.Error as error:
-                message = f"The patch is stored, but the VIF may still have the old address. {error}"
+                message = f"The patch is stored, but the VIF may still have the old address or client id. {error}"
                 raise errors.portable(error, message) from None
         return edited
 
