@@ -2,9 +2,11 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import threading
-from contextlib import contextmanager, suppress
+import uuid
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -61,7 +63,10 @@ class Switch(api.MechanismDriver):
     def bind_port(self, context):
         links = context.current["binding:profile"].get("local_link_information", [])
         names = {link.get("port_id") for link in links}
-        if context.current["binding:vnic_type"] == "baremetal" and "unknown" not in names:
+        vnic_type = context.current["binding:vnic_type"]
+        # As the drivers that have agents do, it binds a smart NIC only while that has a living one.
+        has_agent = vnic_type == "smart-nic" and any(agent["alive"] for agent in context.host_agents("Smart NIC"))
+        if (vnic_type == "baremetal" or has_agent) and "unknown" not in names:
             status = "DOWN" if "unplugged" in names else "ACTIVE"
             context.set_binding(context.segments_to_bind[0]["id"], "other", {}, status=status)
 
@@ -88,6 +93,7 @@ class Neutron:
             pytest.skip(f"needs Neutron: {INSTALL}")
         port = free_port()
         self.url, self._log = f"http://127.0.0.1:{port}", directory / "neutron.log"
+        self._database = directory / "neutron.db"
         self._session = requests.Session()
         self._session.trust_env = False
         (directory / "neutron.conf").write_text(CONFIG.format(directory=directory, venv=VENV))
@@ -100,7 +106,7 @@ class Neutron:
         (package / "entry_points.txt").write_text("[neutron.ml2.mechanism_drivers]\nswitch = switch:Switch\n")
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
-                [VENV / "bin/python", directory / "switch.py", str(port), directory / "neutron.db"],
+                [VENV / "bin/python", directory / "switch.py", str(port), self._database],
                 env=os.environ | {"OS_NEUTRON_CONFIG_DIR": str(directory), "OS_NEUTRON_CONFIG_FILES": "neutron.conf"},
                 stdout=log,
                 stderr=log,
@@ -128,6 +134,16 @@ class Neutron:
 
     def create(self, kind, **fields):
         return self.call("POST", f"{kind}s", {kind: {"project_id": "operator"} | fields})[kind]["id"]
+
+    def report_agent(self, host):
+        """What a smart NIC's agent does through the broker, of which this Neutron has none."""
+        with closing(sqlite3.connect(self._database, timeout=60)) as database, database:
+            database.execute(
+                "INSERT OR REPLACE INTO agents (id, host, agent_type, binary, topic, admin_state_up, configurations, "
+                "load, created_at, started_at, heartbeat_timestamp) "
+                "VALUES (?, ?, 'Smart NIC', 'agent', 'agent', 1, '{}', 0, datetime(), datetime(), datetime())",
+                (str(uuid.uuid5(uuid.NAMESPACE_DNS, host)), host),
+            )
 
     def port(self, port_id):
         return self.call("GET", f"ports/{port_id}")["port"]

@@ -15,9 +15,31 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
     "DEFAULT": [
         cfg.StrOpt("default_portgroup_mode", default="active-backup", help="Bonding mode of a group that names none."),
     ],
+    "agent": [
+        cfg.IntOpt(
+            "neutron_agent_max_attempts",
+            help="Times neutron_agent_status_retry_interval, this takes the place of [neutron] port_binding_timeout. "
+            "If only the other is set, this one counts as 100.",
+        ),
+        cfg.IntOpt(
+            "neutron_agent_status_retry_interval",
+            help="Seconds: see neutron_agent_max_attempts. If only that is set, this one counts as 10.",
+        ),
+        cfg.IntOpt(
+            "neutron_agent_poll_interval",
+            default=2,
+            min=0,
+            help="Seconds between two polls of a smart NIC's Neutron agent. "
+            "A server that was powered on for its smart NIC stays on for two of them.",
+        ),
+    ],
     "neutron": [
         *(
-            cfg.StrOpt(f"{name}_network", help=f"Name or UUID of the {name} network, if driver_info has none.")
+            cfg.StrOpt(
+                f"{name}_network",
+                deprecated_name=f"{name}_network_uuid" if name in ("provisioning", "cleaning") else None,
+                help=f"Name or UUID of the {name} network, if driver_info has none.",
+            )
             for name in NETWORK_NAMES.values()
         ),
         *(
@@ -34,7 +56,24 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             default=True,
             help="Whether the neutron interface waits for each port to become ACTIVE, and fails if it does not.",
         ),
-        cfg.IntOpt("port_binding_timeout", default=300, min=1, help="Seconds that a port may take to become ACTIVE."),
+        cfg.IntOpt(
+            "port_binding_timeout",
+            default=300,
+            min=1,
+            help="Seconds that a port may take to become ACTIVE, or a smart NIC to start.",
+        ),
+        cfg.IntOpt(
+            "port_setup_delay",
+            default=0,
+            min=0,
+            help="Seconds to wait before a network boot, for Neutron's DHCP server to learn the new boot options.",
+        ),
+        cfg.IntOpt(
+            "dhcpv6_stateful_address_count",
+            default=4,
+            help="Addresses for a ramdisk's port on a stateful DHCPv6 subnet. Firmware, boot loader and ramdisk "
+            "each ask under an identifier of their own, and dnsmasq leases an address to only one of them.",
+        ),
         cfg.IntOpt("request_timeout", default=45, min=1, help="Seconds to wait for an answer from Neutron."),
         cfg.IntOpt("retries", default=3, min=0, help="Times to repeat a request that Neutron does not answer."),
     ],

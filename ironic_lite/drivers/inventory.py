@@ -120,10 +120,6 @@ def describe_discovered(node: Node, free_ports: list[Port], report: dict[str, An
     return port_plans.new_ports(findings, selected or free)
 
 
-def describe(node: Node, inventory: dict[str, Any]) -> None:
-    describe_discovered(node, [], {"inventory": inventory, "plugin_data": {}})
-
-
 def _store_reported(task: Task, action: str, changes: inspection_rules.Changes) -> None:
     """Make the changes in one transaction of the task, with their notifications."""
 

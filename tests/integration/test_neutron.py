@@ -1,6 +1,8 @@
 """The flat and neutron interfaces, with a real Neutron and simulated servers."""
 
+import time
 import uuid
+from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +11,7 @@ from tests.api.test_portgroups import add_group
 from tests.api.test_ports import LINK, add_port, listed, mac, refuses_patch
 from tests.api.test_vifs import attach, refuses_vif, vif_on, vifs
 from tests.neutron import Neutron, token_checker
-from tests.service import Api, NodeClient, Service, free_port
+from tests.service import Api, NodeClient, Service, eventually, free_port
 from tests.site import Site, holds_image
 from tests.steps import agent_steps
 
@@ -90,7 +92,8 @@ def test_a_server_is_on_the_right_network_through_its_whole_life(cloud, neutron,
         assert not seen["last_error"]
         [port] = bound(neutron, node)
         assert (port["network_id"], port["mac_address"], port["status"]) == (network, server.mac, "ACTIVE")
-        assert port["binding:profile"] == {"local_link_information": [LINK]}
+        by_host_alone = interface == "flat" and network == nets.tenant
+        assert port["binding:profile"] == ({} if by_host_alone else {"local_link_information": [LINK]})
         assert boot_options(port).items() >= {
             ("tag:!ipxe,67", "snponly.efi"),
             ("tag:ipxe,67", f"{cloud.service.provisioning_url}/boot.ipxe"),
@@ -287,6 +290,128 @@ def test_a_project_sees_and_refers_to_only_its_own_ports_and_groups(cloud):
     api.refused(400, "POST", "/portgroups", {"node_uuid": theirs.uuid})
     api.refused(403, "POST", "/portgroups", {"node_uuid": leased.uuid})
     api.post("/portgroups", {"node_uuid": mine.uuid})
+
+
+def test_a_vif_that_another_machine_has_got_since_is_not_taken_back(cloud, neutron, nets):
+    _, node = enrol(cloud, "flat")
+    node.patch(automated_clean=False)
+    node.go("provide", "available")
+    attach(node, vif := neutron.create("port", network_id=nets.tenant))
+    neutron.call("PUT", f"ports/{vif}", {"port": {"binding:host_id": "another-machine"}})
+    before = neutron.port(vif)
+    assert "in use elsewhere" in refuses_vif(node, 400, vif)
+    assert "in use elsewhere" in node.go("active", "deploy failed")["last_error"]
+    node.go("deleted", "available")
+    assert neutron.port(vif) == before
+
+
+def test_infiniband_gets_its_client_id_for_as_long_as_it_is_bound(cloud, neutron, nets):
+    client_id = "ff:00:00:00:00:00:02:00:00:02:c9:00:00:02:c9:03:00:00:10:3"
+    node = cloud.api.create_node(network_interface="neutron")
+    port = add_port(node, local_link_connection=LINK, extra={"client-id": f"{client_id}1"})
+    attach(node.make_active(), vif := neutron.create("port", network_id=nets.tenant))
+    assert boot_options(neutron.port(vif)) == {"61": f"{client_id}1"}
+    cloud.api.patch(f"/ports/{port['uuid']}", extra={"client-id": f"{client_id}2"})
+    assert boot_options(neutron.port(vif)) == {"61": f"{client_id}2"}
+    cloud.api.delete(f"{node.path}/vifs/{vif}")
+    assert boot_options(neutron.port(vif)) == {}
+
+
+@pytest.fixture(scope="module")
+def patient(tmp_path_factory, neutron, nets):
+    """A site with IPv6, and with upstream's options for waiting."""
+    options = {
+        "DEFAULT": {"my_ipv6": "::1"},
+        "conductor": {"heartbeat_interval": 1},
+        "agent": {"neutron_agent_max_attempts": 60, "neutron_agent_poll_interval": 0},
+        "neutron": {
+            "endpoint_override": neutron.url,
+            "cleaning_network_uuid": nets.cleaning,
+            "port_setup_delay": 1,
+            # The options in [agent] take its place.
+            "port_binding_timeout": 1,
+        },
+    }
+    with Site(tmp_path_factory.mktemp("patient"), **options) as site:
+        yield site
+    assert "Traceback" not in site.service.log
+
+
+def test_a_ramdisk_on_ipv6_gets_boot_options_addresses_and_time(patient, neutron):
+    network = neutron.create("network")
+    neutron.create(
+        "subnet", network_id=network, ip_version=6, cidr="2001:db8::/64", ipv6_address_mode="dhcpv6-stateful"
+    )
+    server, node = enrol(patient, "neutron", cleaning_network=network)
+    server.options.calls_home = False
+    node.go("provide", "clean wait")
+    [port] = bound(neutron, node)
+    assert len({address["ip_address"] for address in port["fixed_ips"]}) == 4
+    of_ipv6 = {
+        option["opt_name"]: option["opt_value"] for option in port["extra_dhcp_opts"] if option["ip_version"] == 6
+    }
+    assert of_ipv6["tag:!ipxe6,59"] == "tftp://[::1]/snponly.efi"
+    assert of_ipv6["tag:ipxe6,59"].endswith("/boot.ipxe")
+    history = patient.api.get(f"{node.path}/history")["history"]
+    booted = next(entry["created_at"] for entry in history if entry["event"].startswith("Powered on"))
+    assert datetime.fromisoformat(booted) - datetime.fromisoformat(port["updated_at"]) >= timedelta(seconds=1)
+    node.go("abort", "clean failed")
+
+
+def test_a_smart_nic_is_started_before_it_is_bound(patient, neutron):
+    host = f"nic-{uuid.uuid4()}"
+    server, node = patient.enrol(port=False, fields={"network_interface": "neutron"})
+    add_port(node, address=server.mac, is_smartnic=True, local_link_connection={"port_id": "rep0", "hostname": host})
+    node.go("manage", "manageable")
+    # From before the power was cut. Neutron still calls the agent alive.
+    neutron.report_agent(host)
+    gate = server.gate("erase_devices_metadata")
+    node.send("provide")
+    eventually(lambda: server.running == "setup", describe=lambda: str(node.history()))
+    time.sleep(1.5)
+    assert (server.running, neutron.ports(**{"binding:host_id": host})) == ("setup", [])
+
+    def with_agent(check):
+        def report_and_check():
+            if server.power:
+                neutron.report_agent(host)
+            return check()
+
+        eventually(report_and_check, describe=lambda: str(node.history()))
+
+    with_agent(lambda: "erase_devices_metadata" in agent_steps(server))
+    [port] = neutron.ports(**{"binding:host_id": host})
+    assert (port["binding:vnic_type"], port["status"]) == ("smart-nic", "ACTIVE")
+    gate.set()
+    with_agent(lambda: node["provision_state"] == "available")
+    assert (server.power, neutron.ports(device_id=node.uuid)) == (False, [])
+
+
+def test_a_smart_nic_without_an_agent_is_named_and_the_server_is_left_off(cloud, neutron):
+    server, node = cloud.enrol(port=False, fields={"network_interface": "neutron"})
+    add_port(node, address=server.mac, is_smartnic=True, local_link_connection={"port_id": "rep0", "hostname": "dead"})
+    node.go("manage", "manageable")
+    assert "smart NIC dead" in node.go("provide", "clean failed")["last_error"]
+    assert (server.power, neutron.ports(device_id=node.uuid)) == (False, [])
+
+
+def test_boot_options_follow_a_node_to_its_new_conductor(tmp_path, neutron, nets):
+    options = {
+        "neutron": {"endpoint_override": neutron.url},
+        "conductor": {"heartbeat_interval": 1, "heartbeat_timeout": 5},
+    }
+    with Site(tmp_path, **options) as old:
+        _, node = enrol(old, "flat")
+        booted = {part: old.origin.url(part) for part in ("kernel", "ramdisk")}
+        node.patch(automated_clean=False, deploy_interface="ramdisk", instance_info=booted)
+        node.go("provide", "available")
+        attach(node, vif := neutron.create("port", network_id=nets.tenant))
+        node.go("active", "active")
+        assert boot_options(neutron.port(vif))["tag:ipxe,67"] == f"{old.service.provisioning_url}/boot.ipxe"
+        old.service.stop()
+        with Service(tmp_path / "new", DEFAULT={"host": "new", "state_path": old.service.state_path}, **options) as new:
+            eventually(lambda: boot_options(neutron.port(vif))["tag:ipxe,67"] == f"{new.provisioning_url}/boot.ipxe")
+            assert neutron.port(vif)["binding:host_id"] == node.uuid
 
 
 def test_without_an_answer_from_neutron_nothing_is_attached(tmp_path):

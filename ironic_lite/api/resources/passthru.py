@@ -5,7 +5,7 @@ from typing import Any
 import pecan
 
 from ironic_lite import errors
-from ironic_lite.api import app, values
+from ironic_lite.api import app, policy, values
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources import drivers
 from ironic_lite.api.resources.nodes import NODES
@@ -28,6 +28,9 @@ def _reply(result: calls.PassthruReply) -> pecan.Response:
 
 def call_node(request: Request, node: Node, name: str | None = None) -> pecan.Response:
     name, arguments = _method_and_arguments(request, name)
+    if name == "send_raw":
+        # It can do anything to a BMC, so a policy that opens the other methods to owners must not open this one.
+        request.authorize("node:vendor_passthru:send_raw", policy.node_target(node.values()))
     conductor = client.for_node(node)
     return _reply(
         conductor.node_passthru(node_uuid=node.uuid, name=name, http_method=request.method, arguments=arguments)

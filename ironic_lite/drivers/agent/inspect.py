@@ -95,8 +95,19 @@ def _make_recognisable(task: Task) -> None:
     node = task.node
     if task.ports:
         return
-    if not node.ramdisk.bmc_addresses:
-        node.ramdisk.bmc_addresses = _bmc_addresses(node)
+    node.ramdisk.bmc_addresses = _bmc_addresses(node)
+    if not CONF.inspector.pre_create_ports:
+        return
+    try:
+        addresses = set(task.driver.management.get_mac_addresses(task))
+    except errors.Unsupported:
+        return
+    except errors.BMCBusy:
+        raise
+    except errors.BMCError as error:
+        node.note("inspect", f"No ports were created from the BMC's list of NICs. {error}", "WARNING")
+    else:
+        inventory.add_ports_from_bmc(task, addresses)
 
 
 def _bmc_addresses(node: Node) -> list[str]:

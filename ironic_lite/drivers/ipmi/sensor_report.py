@@ -5,8 +5,9 @@ from typing import Any
 
 from ironic_lite.drivers.ipmi.sensors import Sensor
 
-# By sensor type (IPMI 2.0, table 42-3), the first word of ipmitool's name, where it is not that of pyghmi's.
-_GROUPS = {0x03: "Current", 0x0B: "Other", 0x23: "Watchdog2"}
+# By sensor type (IPMI 2.0, table 42-3), the first word of ipmitool's name, where pyghmi's differs.
+_GROUPS = {0x0B: "Other", 0x11: "Watchdog1", 0x14: "Button", 0x15: "Module", 0x16: "Microcontroller", 0x1B: "Cable"}
+_GROUPS |= {0x21: "Slot", 0x23: "Watchdog2"}
 # By pyghmi's name. The unit becomes a part of some metrics' names.
 _UNITS = {"°C": "degrees C", "°F": "degrees F", "K": "degrees K", "V": "Volts", "A": "Amps", "W": "Watts"}
 _UNITS |= {"%": "percent", "J": "Joules"}

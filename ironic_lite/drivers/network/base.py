@@ -26,6 +26,13 @@ class NetworkInterface(Interface):
     def refresh(self, task: Task, carrier: Carrier) -> None:
         """Bring the VIF in line with its port or group, and with what the node is doing."""
 
+    def has_stale_boot_options(self, task: Task) -> bool:
+        """Whether the network's DHCP sends the server to another conductor than this one. It needs no lease."""
+        return False
+
+    def update_boot_options(self, task: Task) -> None:
+        """Have the network's DHCP send the server to this conductor."""
+
     def release_instance(self, task: Task) -> None:
         """The instance is gone: forget its networks."""
         for carrier in tenant_vifs(task.node.uuid).values():

@@ -1,41 +1,37 @@
-"""Neutron's extra_dhcp_opts that hand iPXE to PXE firmware, and our boot script to iPXE."""
+"""A Neutron port's extra_dhcp_opts: what its server boots, and InfiniBand's client id."""
 
-import ipaddress
 from typing import Any
 
-from ironic_lite import errors
-from ironic_lite.conf import CONF, provisioning_url
-from ironic_lite.drivers.boot import kernels
-from ironic_lite.objects import Node
+from ironic_lite.drivers.boot.dnsmasq_files import DhcpOptions
+from ironic_lite.objects import Port
+from ironic_lite.objects.networking import Carrier
 
-# By IP version. Both of Neutron's DHCP servers, dnsmasq and OVN, know these names.
-_NAMES = {
-    4: ("tag:!ipxe,67", "tag:ipxe,67", "66", "150", "server-ip-address"),
-    6: ("tag:!ipxe6,59", "tag:ipxe6,59"),
-}
-
-Options = dict[tuple[str, int], str]
+# By name and IP version. Both of Neutron's DHCP servers, dnsmasq and OVN, know these names.
+_BOOT_OPTIONS = (
+    *((name, 4) for name in ("tag:!ipxe,67", "tag:ipxe,67", "67", "60", "66", "150", "server-ip-address")),
+    *((name, 6) for name in ("tag:!ipxe6,59", "tag:ipxe6,59", "59")),
+)
+_CLIENT_ID = ("61", 4)
 
 
-def boot_options(node: Node) -> Options:
-    if not provisioning_url():
-        raise errors.Invalid("Servers can boot from the network only if my_ip is set.")
-    server = ipaddress.ip_address(CONF.pxe.tftp_server or CONF.my_ip)
-    by_mode = CONF.pxe.uefi_ipxe_bootfile_name if kernels.boot_mode(node) == "uefi" else CONF.pxe.ipxe_bootfile_name
-    program = CONF.pxe.ipxe_bootfile_name_by_arch.get(str(node.properties.get("cpu_arch")), by_mode)
-    script = f"{provisioning_url()}/boot.ipxe"
-    values = (program, script, *[str(server)] * 3) if server.version == 4 else (f"tftp://[{server}]/{program}", script)
-    return {(name, server.version): value for name, value in zip(_NAMES[server.version], values, strict=True)}
+def _options_of(port: dict[str, Any]) -> DhcpOptions:
+    return {(opt["opt_name"], opt["ip_version"]): opt["opt_value"] for opt in port.get("extra_dhcp_opts", ())}
 
 
-def changes(port: dict[str, Any], wanted: Options) -> dict[str, Any]:
-    """What to send so that the port's boot options are `wanted`. Its other options stay."""
-    has = {(opt["opt_name"], opt["ip_version"]): opt["opt_value"] for opt in port.get("extra_dhcp_opts", ())}
+def has_boot_options(port: dict[str, Any]) -> bool:
+    return not _options_of(port).keys().isdisjoint(_BOOT_OPTIONS)
+
+
+def changes(port: dict[str, Any], carrier: Carrier, boot_options: DhcpOptions, *, bound: bool = True) -> dict[str, Any]:
+    """What to send so that the port has these boot options, and the carrier's client id. Its other options stay."""
+    has = _options_of(port)
+    wanted = {key: boot_options.get(key) for key in _BOOT_OPTIONS}
+    if isinstance(carrier, Port) and (client_id := carrier.extra.get("client-id")):
+        wanted[_CLIENT_ID] = str(client_id) if bound else None
     options = [
         # Null removes one.
-        {"opt_name": name, "ip_version": version, "opt_value": wanted.get((name, version))}
-        for version, names in _NAMES.items()
-        for name in names
-        if has.get((name, version)) != wanted.get((name, version))
+        {"opt_name": name, "ip_version": version, "opt_value": value}
+        for (name, version), value in wanted.items()
+        if has.get((name, version)) != value
     ]
     return {"extra_dhcp_opts": options} if options else {}

@@ -1,25 +1,37 @@
 """Networks that Neutron manages. Each action compares what Neutron has with what is wanted, so it can be repeated."""
 
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, ClassVar, TypeGuard
 
 import sqlalchemy as sa
-import tenacity
 
 from ironic_lite import errors, states
 from ironic_lite.conf import CONF
 from ironic_lite.conf.neutron import NETWORK_NAMES
 from ironic_lite.db.tables.nodes import nodes
-from ironic_lite.drivers.boot.ipxe import IpxeBoot
-from ironic_lite.drivers.network import client, dhcp
+from ironic_lite.drivers.boot.dnsmasq_files import DhcpOptions
+from ironic_lite.drivers.boot.network import NetworkBoot
+from ironic_lite.drivers.network import client, dhcp, waiting
 from ironic_lite.drivers.network.base import NetworkInterface, free_carrier, reaches, remember
 from ironic_lite.drivers.network.client import Resource
+from ironic_lite.drivers.network.smart_nics import SmartNics
 from ironic_lite.drivers.parameters import DriverInfo
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node, Port
-from ironic_lite.objects.networking import TENANT_PROJECT, TENANT_VIF, Carrier, Portgroup, tenant_vifs
+from ironic_lite.objects.networking import (
+    TENANT_PROJECT,
+    TENANT_VIF,
+    Carrier,
+    Portgroup,
+    all_vifs,
+    carriers,
+    tenant_vifs,
+)
 
 _HOST, _PROFILE = "binding:host_id", "binding:profile"
+_STATEFUL = "dhcpv6-stateful"
 _CURRENT = "current_network"  # in driver_internal_info
 _RUNNING = (states.ACTIVE, states.RESCUE, states.SERVICE_WAIT, states.SERVICE_HOLD, states.SERVICE_FAILED)
 _RAMDISK_KEYS = {purpose: f"{name}_vif_port_id" for purpose, name in NETWORK_NAMES.items()}
@@ -55,26 +67,37 @@ class _NeutronBacked(NetworkInterface):
         task.node.driver_internal_info.pop(_CURRENT, None)
         task.node.driver_internal_info |= {_CURRENT: network} if network else {}
         task.save()
-        if network is None or own:
-            for carrier in vifs:
-                if port := _tenant_port(carrier):
-                    # One network cannot have two ports with the same address.
-                    _unbind(task, carrier, port, free_address=bool(own and own["id"] == port["network_id"]))
-        kept = _delete_ramdisk_ports(task, network, own)
-        if own and network:
-            self._connect_ramdisk(task, network, own, kept)
-        elif network:
-            for carrier in vifs:
-                self._connect_tenant(task, carrier, network)
+        with SmartNics(task) as nics:
+            if network is None or own:
+                for carrier in vifs:
+                    if port := _tenant_port(carrier):
+                        if _is_smart(carrier) and port.get(_HOST) == _host(task.node, carrier):
+                            nics.try_agent(port[_HOST])
+                        # One network cannot have two ports with the same address.
+                        _unbind(task, carrier, port, free_address=bool(own and own["id"] == port["network_id"]))
+            kept = _delete_ramdisk_ports(task, network, own, nics)
+            if own and network:
+                self._connect_ramdisk(task, network, own, kept, nics)
+            elif network:
+                for carrier in vifs:
+                    self._connect_tenant(task, carrier, network, nics)
+        if network and _boots_from(task, network):
+            waiting.pause(CONF.neutron.port_setup_delay)
 
-    def _connect_tenant(self, task: Task, carrier: Carrier, network: str) -> None:
-        # The ramdisk deploy interface boots the instance itself from the network.
-        boots = network != "tenant" or task.node.deploy_interface == "ramdisk"
-        self._await(task, carrier, self._bind(task, carrier, _require_tenant_port(carrier), boots=boots))
+    def _connect_tenant(self, task: Task, carrier: Carrier, network: str, nics: SmartNics | None = None) -> None:
+        port, binding = _require_tenant_port(carrier), _binding(task.node, carrier)
+        _require_not_bound_elsewhere(task.node, carrier, port)
+        if not self.programs_switches and not _is_smart(carrier):
+            # Given the links, a mechanism driver would move the switch port of a server that is wired for good.
+            del binding[_PROFILE]
+        boot_options = _boot_options(task) if _boots_from(task, network) else {}
+        self._await(task, carrier, _bind(task, carrier, port, binding, boot_options, nics))
 
-    def _connect_ramdisk(self, task: Task, purpose: str, network: Resource, kept: dict[str, Resource]) -> None:
+    def _connect_ramdisk(
+        self, task: Task, purpose: str, network: Resource, kept: dict[str, Resource], nics: SmartNics
+    ) -> None:
         node, physical = task.node, client.physical_networks(network)
-        everything = CONF.neutron.add_all_ports or not isinstance(task.driver.boot, IpxeBoot)
+        everything = CONF.neutron.add_all_ports or not isinstance(task.driver.boot, NetworkBoot)
         ports = [port for port in Port.find(node_uuid=node.uuid) if self._usable(port) and reaches(port, physical)]
         ports = [port for port in ports if port.pxe_enabled or everything]
         if not ports:
@@ -82,71 +105,38 @@ class _NeutronBacked(NetworkInterface):
                 f"Node {node.label} has no port for its {NETWORK_NAMES[purpose]} network. Check the ports' "
                 "pxe_enabled, physical_network and local_link_connection."
             )
-        bound = []
+        bound, failures = [], []
         for port in ports:
             theirs = kept.get(port.uuid) or _create_ramdisk_port(task, port, purpose, network)
-            bound.append((port, self._bind(task, port, theirs, boots=port.pxe_enabled)))
-        failures = []
+            boot_options = _boot_options(task) if port.pxe_enabled else {}
+            try:
+                bound.append((port, _bind(task, port, theirs, _binding(node, port), boot_options, nics)))
+            except errors.StepFailed as error:
+                failures.append(error)
         for port, theirs in bound:
             try:
+                _add_dhcpv6_addresses(task, theirs)
                 self._await(task, port, theirs)
             except errors.StepFailed as error:
                 failures.append(error)
         # One link is enough for a ramdisk.
-        if len(failures) == len(bound):
+        if len(failures) == len(ports):
             raise failures[0]
         for failure in failures:
             node.note("network", str(failure), "WARNING")
-
-    def _binding(self, node: Node, carrier: Carrier) -> Resource:
-        profile: Resource = {"physical_network": carrier.physical_network} if carrier.physical_network else {}
-        members = carrier.members() if isinstance(carrier, Portgroup) else [carrier]
-        if links := [port.local_link_connection for port in members if port.local_link_connection]:
-            profile["local_link_information"] = links
-        if isinstance(carrier, Portgroup):
-            profile["local_group_information"] = {
-                "id": carrier.uuid,
-                "name": carrier.name,
-                "bond_mode": carrier.mode,
-                "bond_properties": {
-                    key if key.startswith("bond") else f"bond_{key}": value for key, value in carrier.properties.items()
-                },
-            }
-        return {
-            "binding:vnic_type": "smart-nic" if _is_smart(carrier) else "baremetal",
-            _HOST: _host(node, carrier),
-            _PROFILE: profile,
-        }
-
-    def _bind(self, task: Task, carrier: Carrier, port: Resource, *, boots: bool) -> Resource:
-        wanted = self._binding(task.node, carrier) | ({"mac_address": carrier.address} if carrier.address else {})
-        netboot = boots and isinstance(task.driver.boot, IpxeBoot)
-        changes = dhcp.changes(port, dhcp.boot_options(task.node) if netboot else {})
-        task.check_lease()
-        if _failed(port) or any(port.get(key) != value for key, value in wanted.items()):
-            # Neutron changes the address only of an unbound port, and tries again only for a changed binding.
-            if port.get(_HOST):
-                port = client.update_port(port, {_HOST: "", _PROFILE: {}})
-            changes |= wanted
-        return client.update_port(port, changes) if changes else port
 
     def _must_bind(self, node: Node, carrier: Carrier | None) -> bool:
         by_default = _is_smart(carrier) or (self.programs_switches and CONF.neutron.fail_on_port_binding_failure)
         return DriverInfo(node).flag("fail_on_binding_failure", by_default)
 
     def _await(self, task: Task, carrier: Carrier, port: Resource) -> None:
-        strict, patience = self._must_bind(task.node, carrier), CONF.neutron.port_binding_timeout
+        strict, patience = self._must_bind(task.node, carrier), waiting.timeout()
 
         def pending(seen: Resource) -> bool:
             return strict and seen["status"] != "ACTIVE" and not _failed(seen)
 
         if pending(port):
-            port = tenacity.Retrying(
-                retry=tenacity.retry_if_result(pending),
-                wait=tenacity.wait_exponential(multiplier=0.05, max=3),
-                stop=tenacity.stop_after_delay(patience),
-                retry_error_callback=lambda state: state.outcome and state.outcome.result(),
-            )(lambda: client.call("GET", f"/ports/{port['id']}")["port"])
+            port = waiting.poll(lambda: client.call("GET", f"/ports/{port['id']}")["port"], pending)
         subject = f"Neutron port {port['id']}, for the {carrier.noun} {carrier.address or carrier.uuid}"
         if pending(port):
             raise errors.StepFailed(f"The {subject}, is still {port['status']} after {patience} s. Check its switch.")
@@ -181,6 +171,7 @@ class _NeutronBacked(NetworkInterface):
         if network and network not in self.isolated:
             self._connect_tenant(task, carrier, network)
         else:
+            _require_not_bound_elsewhere(node, carrier, port)
             # Nova reads the addresses for its config drive before the deployment.
             changes = {_HOST: "", _PROFILE: {}} if port.get(_HOST) else {}
             port = client.update_port(port, changes | {"binding:vnic_type": "baremetal"})
@@ -194,6 +185,15 @@ class _NeutronBacked(NetworkInterface):
         if port := _tenant_port(carrier):
             _unbind(task, carrier, port, free_address=True)
         super().detach(task, carrier)
+
+    def has_stale_boot_options(self, task: Task) -> bool:
+        return any(_stale_boot_options(task))
+
+    def update_boot_options(self, task: Task) -> None:
+        for port, changes in _stale_boot_options(task):
+            task.check_lease()
+            client.update_port(port, changes)
+            task.node.note("network", f"The Neutron port {port['id']} now boots from conductor {CONF.host}.")
 
 
 def _properties(purposes: tuple[str, ...]) -> dict[str, str]:
@@ -217,6 +217,64 @@ class NeutronNetwork(_NeutronBacked):
     isolated = tuple(NETWORK_NAMES)
     programs_switches = True
     properties = _properties(isolated)
+
+
+def _binding(node: Node, carrier: Carrier) -> Resource:
+    profile: Resource = {"physical_network": carrier.physical_network} if carrier.physical_network else {}
+    members = carrier.members() if isinstance(carrier, Portgroup) else [carrier]
+    if links := [port.local_link_connection for port in members if port.local_link_connection]:
+        profile["local_link_information"] = links
+    if isinstance(carrier, Portgroup):
+        profile["local_group_information"] = {
+            "id": carrier.uuid,
+            "name": carrier.name,
+            "bond_mode": carrier.mode,
+            "bond_properties": {
+                key if key.startswith("bond") else f"bond_{key}": value for key, value in carrier.properties.items()
+            },
+        }
+    return {
+        "binding:vnic_type": "smart-nic" if _is_smart(carrier) else "baremetal",
+        _HOST: _host(node, carrier),
+        _PROFILE: profile,
+    }
+
+
+def _bind(
+    task: Task, carrier: Carrier, port: Resource, binding: Resource, boot_options: DhcpOptions, nics: SmartNics | None
+) -> Resource:
+    """Without `nics`, the server's power is left alone, as it must be for a running instance."""
+    wanted = binding | ({"mac_address": carrier.address} if carrier.address else {})
+    changes = dhcp.changes(port, carrier, boot_options)
+    must_rebind = _failed(port) or any(port.get(key) != value for key, value in wanted.items())
+    if must_rebind and nics and _is_smart(carrier):
+        nics.require_agent(binding[_HOST])
+    task.check_lease()
+    if must_rebind:
+        # Neutron changes the address only of an unbound port, and tries again only for a changed binding.
+        if port.get(_HOST):
+            port = client.update_port(port, {_HOST: "", _PROFILE: {}})
+        changes |= wanted
+    return client.update_port(port, changes) if changes else port
+
+
+def _boots_from(task: Task, network: str) -> bool:
+    # The ramdisk deploy interface boots the instance itself from the network.
+    has_ramdisk = network != "tenant" or task.node.deploy_interface == "ramdisk"
+    return has_ramdisk and isinstance(task.driver.boot, NetworkBoot)
+
+
+def _boot_options(task: Task) -> DhcpOptions:
+    return task.driver.boot.dhcp_options(task.node) if isinstance(task.driver.boot, NetworkBoot) else {}
+
+
+def _stale_boot_options(task: Task) -> Iterator[tuple[Resource, Resource]]:
+    """The node's Neutron ports whose boot options are not this conductor's, each with the changes to send."""
+    for carrier in carriers(task.node.uuid):
+        for port in filter(None, map(client.find_port, all_vifs(carrier))):
+            is_booted_from = port.get(_HOST) == _host(task.node, carrier) and dhcp.has_boot_options(port)
+            if is_booted_from and (changes := dhcp.changes(port, carrier, _boot_options(task))):
+                yield port, changes
 
 
 def _is_smart(carrier: Carrier | None) -> TypeGuard[Port]:
@@ -267,12 +325,20 @@ def _require_unused(node: Node, port: Resource) -> None:
         raise errors.Invalid(f"The Neutron port {port['id']} is in use elsewhere. Detach it there first.")
 
 
+def _require_not_bound_elsewhere(node: Node, carrier: Carrier, port: Resource) -> None:
+    """Since it was attached, the VIF may have been given to another machine, which would lose its network."""
+    if port.get(_HOST) not in (None, "", node.uuid, _host(node, carrier)) and not _failed(port):
+        raise errors.Invalid(f"The Neutron port {port['id']} is now in use elsewhere. Detach it here or there.")
+
+
 def _unbind(task: Task, carrier: Carrier, port: Resource, *, free_address: bool) -> None:
     if port.get(_HOST) not in (None, "", _host(task.node, carrier)):
         return  # It has since been given to another machine.
     task.check_lease()
     with suppress(client.Missing):
-        if changes := ({_HOST: "", _PROFILE: {}} if port.get(_HOST) else {}) | dhcp.changes(port, {}):
+        if changes := ({_HOST: "", _PROFILE: {}} if port.get(_HOST) else {}) | dhcp.changes(
+            port, carrier, {}, bound=False
+        ):
             client.update_port(port, changes)
         if free_address and port.get("mac_address") == carrier.address:
             client.update_port(port, {"mac_address": None})  # Neutron makes one up.
@@ -302,7 +368,7 @@ def _create_ramdisk_port(task: Task, port: Port, purpose: str, network: Resource
     wanted: Resource = _marks(task.node) | {"network_id": network["id"], "mac_address": port.address}
     if groups := CONF.neutron[f"{NETWORK_NAMES[purpose]}_network_security_groups"]:
         wanted["security_groups"] = groups
-    if not port.pxe_enabled and isinstance(task.driver.boot, IpxeBoot):
+    if not port.pxe_enabled and isinstance(task.driver.boot, NetworkBoot):
         wanted["fixed_ips"] = []  # A second address on the subnet would confuse the ramdisk's routes.
     task.check_lease()
     created = client.call("POST", "/ports", {"port": wanted | {"binding:vnic_type": "baremetal"}})["port"]
@@ -310,7 +376,21 @@ def _create_ramdisk_port(task: Task, port: Port, purpose: str, network: Resource
     return created
 
 
-def _delete_ramdisk_ports(task: Task, purpose: str | None, network: Resource | None) -> dict[str, Resource]:
+def _add_dhcpv6_addresses(task: Task, port: Resource) -> None:
+    """After the binding, since on a routed network only that gives the port a subnet."""
+    addresses, more = port["fixed_ips"], []
+    for subnet_id, count in Counter(each["subnet_id"] for each in addresses if ":" in each["ip_address"]).items():
+        missing = CONF.neutron.dhcpv6_stateful_address_count - count
+        if missing > 0 and client.call("GET", f"/subnets/{subnet_id}")["subnet"]["ipv6_address_mode"] == _STATEFUL:
+            more += [{"subnet_id": subnet_id}] * missing
+    if more:
+        task.check_lease()
+        client.update_port(port, {"fixed_ips": addresses + more})
+
+
+def _delete_ramdisk_ports(
+    task: Task, purpose: str | None, network: Resource | None, nics: SmartNics
+) -> dict[str, Resource]:
     """All but those recorded for `purpose` on `network`, which are returned by the UUID of our port."""
     ports, marks, key = Port.find(node_uuid=task.node.uuid), _marks(task.node), _RAMDISK_KEYS.get(purpose or "")
     recorded = {port.internal_info.get(key or ""): port.uuid for port in ports}
@@ -321,6 +401,8 @@ def _delete_ramdisk_ports(task: Task, purpose: str | None, network: Resource | N
         if network and theirs["network_id"] == network["id"] and theirs["id"] in recorded:
             kept[recorded[theirs["id"]]] = theirs
             continue
+        if theirs.get("binding:vnic_type") == "smart-nic" and theirs.get(_HOST):
+            nics.try_agent(theirs[_HOST])
         task.check_lease()
         with suppress(client.Missing):
             client.call("DELETE", f"/ports/{theirs['id']}")
