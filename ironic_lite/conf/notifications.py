@@ -24,7 +24,7 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             default=1_000_000,
             min=1,
             help="Events that are kept, whatever max_age, max_count and max_size_mib say, "
-            "while the bus or Nova has not taken them.",
+            "while the bus, Nova or a webhook has not taken them.",
         ),
         cfg.IntOpt("max_backlog_mib", default=4096, min=1, help="The same limit as max_backlog, in MiB of payloads."),
         cfg.IntOpt(
