@@ -9,7 +9,7 @@ from oslo_context.context import RequestContext
 
 from ironic_lite import errors
 from ironic_lite.access import strategy
-from ironic_lite.api.policy_rules import list_rules
+from ironic_lite.access.policy_rules import list_rules
 from ironic_lite.conf import CONF
 
 _ENFORCER_LOCK = threading.Lock()

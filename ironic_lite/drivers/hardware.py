@@ -4,10 +4,13 @@ import abc
 from collections.abc import Iterable, Sequence
 
 from ironic_lite.drivers import fake, noop
-from ironic_lite.drivers.agent.deploy import DirectDeploy, RamdiskDeploy
+from ironic_lite.drivers.agent.bootc import BootcDeploy
+from ironic_lite.drivers.agent.deploy import CustomAgentDeploy, DirectDeploy, RamdiskDeploy
 from ironic_lite.drivers.agent.inspect import AgentInspect
+from ironic_lite.drivers.agent.power import AgentPower
 from ironic_lite.drivers.agent.raid import AgentRAID
 from ironic_lite.drivers.agent.rescue import AgentRescue
+from ironic_lite.drivers.autodetect import AutodetectDeploy
 from ironic_lite.drivers.boot.grub import HttpBoot
 from ironic_lite.drivers.boot.ipxe import HttpIpxeBoot, IpxeBoot, PxeBoot
 from ironic_lite.drivers.interfaces import Interface
@@ -54,7 +57,13 @@ class GenericHardwareType(AbstractHardwareType):
     """What any server can do that boots from the network. A subclass adds power and management."""
 
     supported_boot_interfaces: Supported = [IpxeBoot, PxeBoot, HttpIpxeBoot, HttpBoot]
-    supported_deploy_interfaces: Supported = [DirectDeploy, RamdiskDeploy]
+    supported_deploy_interfaces: Supported = [
+        DirectDeploy,
+        RamdiskDeploy,
+        CustomAgentDeploy,
+        BootcDeploy,
+        AutodetectDeploy,
+    ]
     supported_inspect_interfaces: Supported = [AgentInspect, noop.NoInspect]
     supported_raid_interfaces: Supported = [noop.NoRAID, AgentRAID]
     supported_rescue_interfaces: Supported = [AgentRescue, noop.NoRescue]
@@ -63,8 +72,9 @@ class GenericHardwareType(AbstractHardwareType):
 class ManualManagementHardware(GenericHardwareType):
     """A server with no BMC, which somebody switches by hand."""
 
+    supported_deploy_interfaces: Supported = [*GenericHardwareType.supported_deploy_interfaces, noop.NoopDeploy]
     supported_management_interfaces: Supported = [noop.NoopManagement, fake.FakeManagement]
-    supported_power_interfaces: Supported = [fake.FakePower]
+    supported_power_interfaces: Supported = [fake.FakePower, AgentPower]
 
 
 class FakeHardware(AbstractHardwareType):

@@ -76,9 +76,7 @@ def test_a_secret_that_the_service_makes_is_shown_once(api, receiver):
     api.refused(400, "PATCH", path, [op("remove", "/secret")])
 
 
-@pytest.mark.parametrize(
-    ("given", "for_library"), [("a-plain-long-text", b"a-plain-long-text"), ("A" * 43,) * 2]
-)
+@pytest.mark.parametrize(("given", "for_library"), [("a-plain-long-text", b"a-plain-long-text"), ("A" * 43,) * 2])
 def test_a_secret_need_not_have_the_prefix(api, receiver, given, for_library):
     receiver.subscribe(api, CREATED, secret=given)
     receiver.secret = for_library

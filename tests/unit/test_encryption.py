@@ -67,7 +67,5 @@ def test_a_key_that_another_process_saw_first_is_looked_for_in_the_file(keys):
 def test_every_field_that_replies_mask_is_stored_encrypted():
     collections = {route.of for route in ROUTES if hasattr(route.of, "fields")}
     masked = {(each.record.table.name, field.name) for each in collections for field in each.fields if field.secret}
-    encrypted = {
-        (table.name, column.name) for table, its in reencryption.secret_columns().items() for column in its
-    }
+    encrypted = {(table.name, column.name) for table, its in reencryption.secret_columns().items() for column in its}
     assert ("nodes", "driver_info") in masked and masked <= encrypted

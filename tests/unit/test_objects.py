@@ -15,7 +15,6 @@ from ironic_lite.db.columns import Json
 
 # Add a line when fields change, with the new version. Never edit one that a release has had.
 FINGERPRINTS = {
-    "Token 1.0": "89204f95",
     "Aggregate 1.0": "635096d1",
     "Allocation 1.0": "85d1461f",
     "Baseline 1.0": "cb204858",
@@ -29,8 +28,12 @@ FINGERPRINTS = {
     "Portgroup 1.0": "5a218cae",
     "PrecacheRequest 1.0": "06a0448c",
     "PrecachedImage 1.0": "1240021a",
+    "Rollout 1.0": "b325e558",
     "Run 1.0": "7543fed7",
+    "Run 1.1": "f5c26ecf",
     "Runbook 1.0": "0f94c1b1",
+    "Token 1.0": "89204f95",
+    "Turn 1.0": "46ba0087",
     "VolumeConnector 1.0": "7a9e8192",
     "VolumeTarget 1.0": "416a3fb3",
     "Webhook 1.0": "65aceca3",
