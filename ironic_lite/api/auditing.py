@@ -21,22 +21,21 @@ _READING = ("GET", "HEAD", "OPTIONS")
 _LONGEST_PATH = 1024
 
 
-class _Allowance:
+class Allowance:
     """Anyone can be refused as often as they like, and that must not fill the disk."""
 
-    FOR_ONE_ADDRESS = 600
-    FOR_ALL = 3000
-
-    def __init__(self) -> None:
+    def __init__(self, *, for_one_address: int, for_all: int) -> None:
+        """Both are records in a minute."""
+        self._for_one_address, self._for_all = for_one_address, for_all
         self._lock, self._minute = threading.Lock(), 0
         self._counts: Counter[str | None] = Counter()
         self._total, self._has_warned = 0, False
 
-    def take(self, address: str | None) -> bool:
+    def take(self, address: str | None, minute: int) -> bool:
         with self._lock:
-            if (minute := int(time.monotonic() // 60)) != self._minute:
+            if minute != self._minute:
                 self._minute, self._counts, self._total, self._has_warned = minute, Counter(), 0, False
-            if self._counts[address] < self.FOR_ONE_ADDRESS and self._total < self.FOR_ALL:
+            if self._counts[address] < self._for_one_address and self._total < self._for_all:
                 self._counts[address] += 1
                 self._total += 1
                 return True
@@ -46,7 +45,7 @@ class _Allowance:
             return False
 
 
-_WITHOUT_LOGIN = _Allowance()
+_WITHOUT_LOGIN = Allowance(for_one_address=600, for_all=3000)
 
 
 def entry_for(request: Request, route: Route) -> audit.Entry | None:
@@ -88,7 +87,7 @@ def _has_effect(request: Request, route: Route, status: int) -> bool:
 
 def _record_refusal(request: Request, status: int) -> None:
     entry = _entry(request, status)
-    if request.principal.user is None and not _WITHOUT_LOGIN.take(entry.address):
+    if request.principal.user is None and not _WITHOUT_LOGIN.take(entry.address, int(time.monotonic() // 60)):
         return
     if name := request.node_in_path:
         uuid = identifiers.uuid_or_none(name)

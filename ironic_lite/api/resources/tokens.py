@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from ironic_lite import clock, db, errors
 from ironic_lite.access import roles, strategy, tokens
+from ironic_lite.access.policy_rules import list_rules
 from ironic_lite.api import app, values
 from ironic_lite.api.collection import FIELDS_PARAM, Collection
 from ironic_lite.api.fields import Field
@@ -20,6 +21,8 @@ DEFAULT_LIFETIME = 90 * _DAY
 LONGEST_LIFETIME = 3650 * _DAY
 MOST_TOKENS_OF_A_USER = 1000
 
+_RULE_PREFIX = "baremetal:"
+_OWNED_KINDS = ("node", "allocation", "runbook", "baseline", "rollout")
 _ROLE = values.one_of(*roles.ROLES)
 _NAME = values.text(255, 1)
 
@@ -85,6 +88,19 @@ class Tokens(Collection[Token]):
         db.transaction(lambda: self.locked(record).delete())
 
 
+def _allowed_rules(request: Request) -> dict[str, list[str]]:
+    """The policy rules that the caller passes: on anything, and also on what its project owns or leases."""
+    rules = [rule.name.removeprefix(_RULE_PREFIX) for rule in list_rules() if rule.name.startswith(_RULE_PREFIX)]
+    project, always = request.principal.project, list(filter(request.may, rules))
+    owned = {f"{kind}.owner": project for kind in _OWNED_KINDS} | {"rollout.creator": request.principal.user}
+    others = [rule for rule in rules if rule not in always] if project else []
+    return {
+        "always": always,
+        "as_owner": [rule for rule in others if request.may(rule, owned)],
+        "as_lessee": [rule for rule in others if request.may(rule, {"node.lessee": project})],
+    }
+
+
 def whoami(request: Request) -> dict[str, Any]:
     principal = request.principal
     is_open = principal.login == "none"
@@ -97,6 +113,7 @@ def whoami(request: Request) -> dict[str, Any]:
         "scope": "system" if is_open or principal.has_system_scope else "project",
         "project": principal.project,
         "token_uuid": principal.token_uuid,
+        "may": _allowed_rules(request),
     }
     if strategy.current() == "http_basic" and CONF.http_basic_roles_file and request.may("token:list_all"):
         shown["roles_file_error"] = roles.roles_file().fault
