@@ -6,6 +6,7 @@ from ironic_lite.conductor.jobs import (
     access_retention,
     bus,
     housekeeping,
+    neutron_boot,
     nova,
     precache_outcomes,
     rollouts,
@@ -46,6 +47,7 @@ def all_jobs(scheduler: Scheduler, precache: PrecacheRequests, sweep_consoles: C
     if interval := CONF.conductor.sync_power_state_interval:
         jobs.append(ConductorJob("power_sync", interval, PowerSync(scheduler).sweep, run_at_start=False))
     jobs += sensor_data.jobs(scheduler)
+    jobs += neutron_boot.jobs(scheduler)
     if CONF.facts.refresh_interval:
         jobs.append(FactsRefresher(scheduler).job)
     if bus.is_enabled():
