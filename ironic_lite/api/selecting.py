@@ -4,8 +4,8 @@ import functools
 import itertools
 
 from ironic_lite.api import policy, values
+from ironic_lite.api.node_scope import ScopedNodes
 from ironic_lite.api.request import Request
-from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.fleet import fields, selection, selectors
 from ironic_lite.fleet.fields import Field, Source
 from ironic_lite.objects.facts import Fact
@@ -15,6 +15,7 @@ WHERE = values.Kind(
     lambda text: selectors.parse(text).text,
 )
 
+_NODES = ScopedNodes()
 _RULES_BY_SOURCE = {Source.FACT: ("node:facts:get",), Source.AGGREGATE: ("conductor:get", "aggregate:get")}
 _RULES_BY_FACT: dict[str, tuple[str]] = {Fact.BIOS: ("node:bios:get",), Fact.FIRMWARE: ("node:firmware:get",)}
 
@@ -22,7 +23,7 @@ _RULES_BY_FACT: dict[str, tuple[str]] = {Fact.BIOS: ("node:bios:get",), Fact.FIR
 def _read_rules(wanted: Field) -> tuple[str, ...]:
     if wanted.source in _RULES_BY_SOURCE:
         return _RULES_BY_SOURCE[wanted.source] + _RULES_BY_FACT.get(wanted.root, ())
-    rule = NODES.by_name[wanted.root].read_rule
+    rule = _NODES.by_name[wanted.root].read_rule
     return (rule,) if rule else ()
 
 
@@ -48,7 +49,7 @@ def selector(request: Request, text: str | None) -> selectors.Selector:
 
 def viewer(request: Request) -> selection.Viewer:
     """It refuses a caller who may not list nodes."""
-    scope = NODES.scope(request)
+    scope = _NODES.scope(request)
     request.authorize("node:list" if scope else "node:list_all")
 
     def read_check(wanted: Field) -> selection.ReadCheck | None:

@@ -7,7 +7,7 @@ from osc_lib import exceptions
 from osc_lib.command import command
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import baselines, nodes, output, rollouts
+from ironic_lite.cli.fleet import baselines, deploy, nodes, output, rollouts
 from ironic_lite.cli.fleet.command import Command
 from ironic_lite.cli.terminal import printable
 from ironic_lite.client.connection import Connection
@@ -65,6 +65,7 @@ def _plugin(base: type[_Action], declared: Command) -> type[_Action]:
 
 
 ListNodes = _plugin(_List, nodes.LIST)
+DeployNodes = _plugin(_Action, deploy.DEPLOY)
 
 CreateRollout = _plugin(_Action, rollouts.COMMANDS["create"])
 ListRollouts = _plugin(_List, rollouts.COMMANDS["list"])

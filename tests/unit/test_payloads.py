@@ -12,6 +12,7 @@ from ironic_lite.api.routes import ROUTES
 from ironic_lite.notifications import payloads
 from ironic_lite.notifications.payloads import PAYLOADS
 from ironic_lite.notifications.payloads.base import CRUD
+from ironic_lite.objects.webhooks import Webhook
 
 SAMPLES = Path(__file__).parents[2] / "doc/notification-samples.md"
 
@@ -33,6 +34,9 @@ RELEASED = {
     "NodeSetProvisionStatePayload 1.18": "c8723d19",
     "PortCRUDPayload 1.8": "fbd10ae7",
     "PortgroupCRUDPayload 1.3": "94bb6c7b",
+    "RolloutCRUDPayload 1.0": "dc4499ac",
+    "RolloutNodePayload 1.0": "4cb7b9eb",
+    "RolloutSetStatePayload 1.0": "97027137",
     "RunbookCRUDPayload 1.1": "81a1b624",
     "VolumeConnectorCRUDPayload 1.0": "b975961b",
     "VolumeTargetCRUDPayload 1.0": "f7cc7dec",
@@ -87,7 +91,8 @@ def test_the_wire_form_is_that_of_a_versioned_object(payload):
 def test_every_resource_that_can_be_changed_has_a_payload():
     changeable = {route.of.record for route in ROUTES if route.of and route.method == "PATCH"}
     assert len(changeable) >= 3
-    for record_type in changeable:
+    # Changes to webhooks are only in the audit trail, as doc/webhooks.md says.
+    for record_type in changeable - {Webhook}:
         assert all(payloads.for_event(record_type.new(), action) for action in CRUD)
 
 

@@ -1,14 +1,14 @@
 """Listing, creating, patching and deleting nodes. `api/node_fields.py` has their fields."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import sqlalchemy as sa
 
 from ironic_lite import composition, db, errors, guard, identifiers, states
-from ironic_lite.api import node_fields, node_rules, policy, values
-from ironic_lite.api.collection import Collection
+from ironic_lite.api import node_rules, policy, values
+from ironic_lite.api.node_scope import ScopedNodes
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.chassis import CHASSIS
 from ironic_lite.api.routing import Param, Route
@@ -21,15 +21,11 @@ from ironic_lite.rpc import client
 from ironic_lite.rpc.ring import Ring
 
 
-class Nodes(Collection[Node]):
-    record = Node
+class Nodes(ScopedNodes):
     path = "/nodes"
     key = "nodes"
-    rule = "node"
-    fields = node_fields.FIELDS
     names_since = 5
     links = {"ports": 1, "states": 14, "portgroups": 24, "volume": 32}
-    target_columns = ("owner", "lessee")
     update_query = {"reset_interfaces": Param(values.BOOLEAN, since=45)}
     filters = {
         "chassis_uuid": Param(values.UUID),
@@ -42,12 +38,6 @@ class Nodes(Collection[Node]):
         "parent_node": Param(values.TEXT, since=83),
         "include_children": Param(values.BOOLEAN, since=83),
     }
-
-    def target(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        return policy.node_target(row)
-
-    def owned_by(self, project: str) -> Any:
-        return (nodes.c.owner == project) | (nodes.c.lessee == project)
 
     def conditions(self, request: Request) -> list[Any]:
         query, column = request.query, nodes.c

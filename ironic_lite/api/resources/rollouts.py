@@ -12,7 +12,7 @@ from ironic_lite import clock, db, errors, identifiers, notifications
 from ironic_lite.api import app, bodies, paging, values
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.request import Request
-from ironic_lite.api.rollouts import body, planning, rendering
+from ironic_lite.api.resources import rollout_body, rollout_planning, rollout_rendering
 from ironic_lite.api.routing import Param, Route
 from ironic_lite.conf import CONF
 from ironic_lite.fleet import rollout_changes, rollout_rights
@@ -32,7 +32,7 @@ class Rollouts(Collection[Rollout]):
     key = "rollouts"
     rule = "rollout"
     names_since = 1
-    fields = rendering.FIELDS
+    fields = rollout_rendering.FIELDS
     list_query = paging.PARAMS | {
         "sort_key": Param(values.one_of("id", "name", "created_at")),
         "state": Param(values.one_of(*(state.value for state in State))),
@@ -47,8 +47,8 @@ class Rollouts(Collection[Rollout]):
 
 def create(request: Request) -> pecan.Response:
     is_dry_run = request.payload.get("dry_run", False)
-    rollout = body.new_rollout(request)
-    plan = planning.plan(request, rollout, is_dry_run=is_dry_run)
+    rollout = rollout_body.new_rollout(request)
+    plan = rollout_planning.plan(request, rollout, is_dry_run=is_dry_run)
     if not rollout.pending:
         rollout.state, rollout.finished_at = State.DONE, clock.now()
     if is_dry_run:
@@ -57,8 +57,8 @@ def create(request: Request) -> pecan.Response:
         raise errors.Invalid("The selector matches no node, so the rollout would do nothing.")
     else:
         _store(rollout, plan.turns)
-    nodes = {"nodes": rendering.turns(request, rollout, plan.turns), "warnings": plan.warnings}
-    response = app.json_response(rendering.rollout(request, rollout) | nodes, 200 if is_dry_run else 201)
+    nodes = {"nodes": rollout_rendering.turns(request, rollout, plan.turns), "warnings": plan.warnings}
+    response = app.json_response(rollout_rendering.rollout(request, rollout) | nodes, 200 if is_dry_run else 201)
     if not is_dry_run:
         response.headerlist.append(("Location", f"{request.base}/v1/rollouts/{rollout.uuid}"))
     return response
@@ -94,7 +94,7 @@ def index(request: Request) -> dict[str, Any]:
     conditions = [_ROLLOUTS.state == request.query["state"]] if "state" in request.query else []
     rows, following = paging.fetch(request, Rollout.table, ("id", "uuid"), conditions, ROLLOUTS.scope(request))
     # One at a time, since each may hold a megabyte of steps.
-    shown = [rendering.rollout(request, rollout) for row in rows for rollout in Rollout.find(uuid=row["uuid"])]
+    shown = [rollout_rendering.rollout(request, rollout) for row in rows for rollout in Rollout.find(uuid=row["uuid"])]
     return {"rollouts": shown} | ({"next": following} if following else {})
 
 
@@ -109,7 +109,7 @@ def list_nodes(request: Request, rollout: Rollout) -> dict[str, Any]:
         conditions.append(_TURNS.id > marker[0].id)
     limit = min(query.get("limit") or CONF.api.max_limit, CONF.api.max_limit)
     turns = Turn.find(*conditions, rollout_uuid=rollout.uuid, limit=limit)
-    reply: dict[str, Any] = {"nodes": rendering.turns(request, rollout, turns)}
+    reply: dict[str, Any] = {"nodes": rollout_rendering.turns(request, rollout, turns)}
     if len(turns) == limit:
         following = urlencode(dict(request.raw_query()) | {"marker": turns[-1].node_uuid})
         reply["next"] = f"{request.base}/v1/rollouts/{rollout.uuid}/nodes?{following}"
@@ -141,7 +141,7 @@ def set_state(request: Request, found: Rollout) -> dict[str, Any]:
         rollout.save()
         return rollout
 
-    return rendering.rollout(request, db.transaction(change))
+    return rollout_rendering.rollout(request, db.transaction(change))
 
 
 def _nodes_to_retry(rollout: Rollout, names: list[str]) -> list[str]:
@@ -181,8 +181,8 @@ _STATE_BODY = {
 }
 ROUTES = [
     Route("GET", "/rollouts", index, "rollout:list", query=ROLLOUTS.list_query),
-    Route("POST", "/rollouts", create, "rollout:create", 201, body=body.KEYS, body_limit=8 * bodies.MIB),
-    ROLLOUTS.item("GET", "", rendering.rollout, "rollout:get"),
+    Route("POST", "/rollouts", create, "rollout:create", 201, body=rollout_body.KEYS, body_limit=8 * bodies.MIB),
+    ROLLOUTS.item("GET", "", rollout_rendering.rollout, "rollout:get"),
     ROLLOUTS.item("DELETE", "", delete, "rollout:delete", 204),
     ROLLOUTS.item("GET", "/nodes", list_nodes, "rollout:get", query=_NODES_QUERY),
     ROLLOUTS.item("PUT", "/state", set_state, "rollout:update", body=_STATE_BODY),

@@ -1,4 +1,4 @@
-"""Reading a rollout, a baseline or a list of steps from YAML or JSON."""
+"""Reading the files that the fleet's commands take. Most are YAML or JSON."""
 
 import codecs
 import sys
@@ -16,7 +16,12 @@ _LARGEST_FILE = 2**20
 
 
 def read(name: str) -> Item:
-    """The name "-" is standard input. Values keep their spelling, so the version 2.10 does not become 2.1."""
+    """Values keep their spelling, so the version 2.10 does not become 2.1."""
+    return parse(read_text(name), name)
+
+
+def read_text(name: str) -> str:
+    """The name "-" is standard input."""
     try:
         with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as file:
             data = file.read(_LARGEST_FILE + 1)
@@ -27,7 +32,7 @@ def read(name: str) -> Item:
     # Windows PowerShell saves text as UTF-16.
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return parse(data.decode("utf-16" if is_utf16 else "utf-8-sig"), name)
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError:
         raise errors.Invalid(f"{name} is not UTF-8 text.") from None
 

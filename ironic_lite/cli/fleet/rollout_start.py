@@ -1,7 +1,7 @@
 """Starting a rollout: show the plan, ask, create it, and watch it."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ironic_lite import errors
@@ -51,12 +51,13 @@ def _print_plan(plan: dict[str, Any], most_rows: int | None) -> None:
             spread_by: node["spread_value"],
             "action": "skip" if node["status"] == "skipped" else node["action"],
             "steps": describe_steps(node["steps"]),
+            "hostname": None if node["status"] == "skipped" else node["hostname"],
             "note": "; ".join(filter(None, ["canary" if node["canary"] else None, node["reason"]])),
         }
         # In a shortened plan, the nodes that will be changed matter most.
         for node in sorted(nodes, key=lambda node: node["status"] == "skipped")[:most_rows]
     ]
-    names = ("#", "node", spread_by, "action", "steps", "note")
+    names = ("#", "node", spread_by, "action", "steps", "hostname", "note")
     output.print_table(output.Table([name for name in names if name and any(row[name] for row in rows)], rows))
     if len(rows) < len(nodes):
         print(f"... and {len(nodes) - len(rows)} more. --dry-run lists them all.")
@@ -68,11 +69,14 @@ def _print_plan(plan: dict[str, Any], most_rows: int | None) -> None:
         "Nodes": "; ".join([*outcomes, f"{len(nodes) - len(actions)} to be skipped"]),
         "Runbook": output.as_text(plan["runbook"]),
         "Steps": describe_steps(plan["steps"]),
+        "Image": plan["deploy"] and plan["deploy"]["image"],
         "Limits": "; ".join(_limits(plan)),
         "Before": plan["before_url"],
         "After": plan["after_url"],
     }
     print("", *(printable(f"{name + ':':9}{text}") for name, text in lines.items() if text), "", sep="\n")
+    for warning in plan["warnings"]:
+        output.say(f"Warning: {warning}")
 
 
 def _work(plan: dict[str, Any]) -> dict[str, Any]:
@@ -84,8 +88,16 @@ def _has_work(plan: dict[str, Any]) -> bool:
     return any(steps or not plan["baseline"] for _, steps in _work(plan).values())
 
 
-def start(api: Connection, body: dict[str, Any], options: argparse.Namespace) -> int:
-    """Gives the exit status. `options` has the flags of `rollout_limits.add_arguments`."""
+def start(
+    api: Connection,
+    body: dict[str, Any],
+    options: argparse.Namespace,
+    prepare: Callable[[set[str]], None] = lambda node_uuids: None,
+) -> int:
+    """Gives the exit status. `options` has the flags of `rollout_limits.add_arguments`.
+
+    `prepare` is called with the nodes that will be changed, once the plan is agreed and before the rollout is made.
+    """
     body = rollout_limits.added_to(body, options)
     wants_only_plan = body.pop("dry_run", None)
     if not isinstance(wants_only_plan, bool | None):
@@ -106,9 +118,11 @@ def start(api: Connection, body: dict[str, Any], options: argparse.Namespace) ->
             return command.ExitStatus.SUCCESS
         if is_dry_run:
             return command.ExitStatus.SUCCESS
+        if not options.yes:
+            command.confirm(f"Start on {output.counted(len(_work(plan)), 'node')}?")
+        prepare(set(_work(plan)))
         if options.yes:
             break
-        command.confirm(f"Start on {output.counted(len(_work(plan)), 'node')}?")
         # The question may have stood for a long time.
         agreed, plan = plan, make_plan()
         if _work(plan) == _work(agreed):

@@ -9,7 +9,7 @@ from ironic_lite.cli.fleet import command, files, output, rollout_limits, rollou
 from ironic_lite.cli.fleet.command import Command
 from ironic_lite.client.connection import Connection
 
-_WORK_KEYS = ("steps", "runbook", "baseline")
+_WORK_KEYS = ("steps", "runbook", "baseline", "deploy")
 _TEXT_KEYS = ("name", "where", "runbook", "baseline", "spread_by")
 _NODE_STATUSES = ("pending", "running", "succeeded", "failed", "skipped")
 

@@ -10,7 +10,7 @@ from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conductor.task import Task
 from ironic_lite.fleet import rollout_changes, rollout_instances, rollout_limits, rollout_rights, rollout_verdicts
 from ironic_lite.fleet.rollout_verdicts import Go, Skip, Verdict, Wait
-from ironic_lite.objects import Node
+from ironic_lite.objects import Node, Port
 from ironic_lite.objects.rollouts import Action, Rollout, Stage, Turn
 
 
@@ -49,9 +49,10 @@ def _accept(task: Task, rollout: Rollout, turn: Turn) -> None:
     verdict = rollout_verdicts.now(node, work, turn)
     go = _require_go(rollout_rights.limit(verdict, rollout_rights.creator_of(rollout).current(), node, rollout, turn))
     home_state = turn.progress.home_state if node.provision_state == states.CLEAN_FAILED else node.provision_state
+    event = "inspect" if go.event == "provide" and _needs_inspection(node) else go.event
 
     def on_accept() -> None:
-        _note_start(task, turn, go, home_state if go.action == Action.CLEAN else None)
+        _note_start(task, turn, go, event, home_state if go.action == Action.CLEAN else None)
 
     if work.deploy and go.event in ("deploy", "rebuild"):
         # It is stored together with the run, or not at all.
@@ -59,14 +60,20 @@ def _accept(task: Task, rollout: Rollout, turn: Turn) -> None:
         drive = rollout_instances.config_drive(work.deploy, turn, go.action)
         request = accept.VerbRequest(go.event, configdrive=drive, on_accept=on_accept)
     else:
-        request = accept.VerbRequest(go.event, turn.steps_in(rollout), work.disable_ramdisk, on_accept=on_accept)
+        request = accept.VerbRequest(event, turn.steps_in(rollout), work.disable_ramdisk, on_accept=on_accept)
     if go.action == Action.CLEAN:
         accept.clean_and_return(task, request, home_state or states.MANAGEABLE)
     else:
         accept.verb(task, request)
 
 
-def _note_start(task: Task, seen: Turn, go: Go, home_state: str | None) -> None:
+def _needs_inspection(node: Node) -> bool:
+    """A node without a port cannot boot from the network, and an inspection finds its ports."""
+    can_be_inspected = node.inspect_interface != "no-inspect" and not node.inspection_finished_at
+    return can_be_inspected and not Port.find(node_uuid=node.uuid, limit=1)
+
+
+def _note_start(task: Task, seen: Turn, go: Go, event: str, home_state: str | None) -> None:
     """The node's row is locked, and has been read afresh."""
     node, run = task.node, task.run
     rollout, turn = rollout_changes.lock(seen)
@@ -78,7 +85,7 @@ def _note_start(task: Task, seen: Turn, go: Go, home_state: str | None) -> None:
         for step in run.state.steps:
             if step.effects.destroys_data:
                 raise _Declined(Skip(f"{rollout_verdicts.DEPLOYED_SINCE}, and the step {step.title} destroys data."))
-    node.note("provisioning", f"The rollout {rollout.name} asks to {go.event}.")
+    node.note("provisioning", f"The rollout {rollout.name} asks to {event}.")
     turn.action, turn.progress.home_state = go.action, home_state
     if run:
         turn.run_uuid = run.uuid

@@ -12,7 +12,7 @@ from ironic_lite.access import policy
 from ironic_lite.api import values
 from ironic_lite.api.fields import Field
 from ironic_lite.api.request import Request
-from ironic_lite.api.rollouts import body
+from ironic_lite.api.resources import rollout_body
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.fleet import hook_origins, rollout_instances, rollout_limits, rollout_rights, windows
 from ironic_lite.images.source import redact
@@ -35,7 +35,7 @@ FIELDS = (
     Field("counts", values.Kind(_COUNTS)),
     Field("total", values.integer(0)),
     Field("max_parallel", values.integer(1)),
-    *(Field(name, param.kind) for name, param in body.KEYS.items() if name not in ("dry_run", "max_parallel")),
+    *(Field(name, key.kind) for name, key in rollout_body.KEYS.items() if name not in ("dry_run", "max_parallel")),
 )
 
 
