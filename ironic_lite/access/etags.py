@@ -13,6 +13,7 @@ from oslo_versionedobjects.base import VersionedObjectRegistry
 from ironic_lite import db, errors
 from ironic_lite.db.tables.access import etag_key
 from ironic_lite.objects import Node, Record
+from ironic_lite.objects.runs import LAST_POWER_CHANGE
 
 # Each heartbeat of an agent changes these, and no user can.
 _LEFT_OUT = frozenset({"updated_at", "driver_internal_info"})
@@ -21,7 +22,8 @@ _MOST_TAGS = 64
 
 def tag_of(record: Record) -> str:
     """The hash has a key. Otherwise a reader could test guesses of a masked password against it."""
-    encoded = msgspec.json.encode(_tagged_values(type(record))(record.values()))
+    power_changed_at = record.driver_internal_info.get(LAST_POWER_CHANGE) if isinstance(record, Node) else None
+    encoded = msgspec.json.encode((_tagged_values(type(record))(record.values()), power_changed_at))
     return f'"{hashlib.blake2b(encoded, key=_key(), digest_size=16).hexdigest()}"'
 
 

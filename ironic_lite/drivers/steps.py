@@ -30,6 +30,7 @@ class Waiting:
     quiet: bool = False  # nothing is expected of the server yet, so the provision state stays
     kind: WaitKind = WaitKind.OTHER
     advice: str | None = None  # what to check if the wait times out
+    gives_up_at: float | None = None  # when the step will fail by a time-out of its own; only shown to users
 
 
 @dataclass(frozen=True)

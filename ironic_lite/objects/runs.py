@@ -17,6 +17,8 @@ from ironic_lite.objects.steps import PlannedStep, RequestedStep, StepStatus
 
 # Raise it with each change to RunState that an older conductor could misread, and migrate the stored runs.
 FORMAT = 1
+# The key of driver_internal_info that holds the time at which the last power request was done.
+LAST_POWER_CHANGE = "last_power_state_change"
 # Bytes of step arguments that a finished run keeps.
 _KEPT_ARGUMENTS = 32 * 1024
 
@@ -88,6 +90,16 @@ class Wait(Struct, kw_only=True, omit_defaults=True):
     alive_at: float
     # The run fails then, unless there is a further sign of progress.
     deadline: float | None = None
+
+    @property
+    def resumes_at(self) -> float | None:
+        """The end of a pause. A pause counts as progress until then."""
+        return self.alive_at if self.kind is WaitKind.TIME else None
+
+    @property
+    def fails_at(self) -> float | None:
+        """A pause ends by itself, so it never reaches its deadline."""
+        return None if self.resumes_at else self.deadline
 
 
 class AgentIdentity(Struct, frozen=True):

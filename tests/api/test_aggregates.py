@@ -145,7 +145,7 @@ def test_by_default_only_system_administrators_change_anything():
         "tenant": RequestContext(roles=["admin", "member", "reader"], project_id="tenant", overwrite=False),
     }
     routes = [route for route in ROUTES if route.path.startswith("/os-aggregates")]
-    assert len(routes) == 8
+    assert len(routes) == 9
     for route in routes:
         allowed = {name for name, caller in callers.items() if policy.allows(caller, route.rule, {})}
         assert allowed == ({"admin", "member"} if route.method == "GET" else {"admin"}), route

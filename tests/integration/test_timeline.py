@@ -155,7 +155,8 @@ def test_a_node_at_rest_in_maintenance_and_on_hold(api):
     node = api.create_node()
     found = explanation(node)
     assert 'in "enroll"' in found.pop("summary")
-    assert found == dict.fromkeys(("waiting_for", "deadline", "last_seen", "likely_cause")) | {"verbs": ["manage"]}
+    unknown = ("waiting_for", "deadline", "resumes_at", "last_seen", "likely_cause")
+    assert found == dict.fromkeys(unknown) | {"verbs": ["manage"]}
 
     node.make_active().patch(protected=True)
     api.put(f"{node.path}/maintenance", {"reason": "a loose fan"})

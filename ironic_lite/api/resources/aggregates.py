@@ -20,6 +20,7 @@ from ironic_lite.objects.aggregates import (
     FAILED,
     QUEUED,
     RPC_VERSION,
+    UNFINISHED,
     Aggregate,
     PrecachedImage,
     PrecacheRequest,
@@ -213,18 +214,48 @@ def _check_on_a_conductor(aggregate: Aggregate, wanted: list[dict[str, Any]]) ->
     raise errors.Unavailable(f"No conductor with RPC version {RPC_VERSION} or later answers, to check the images.")
 
 
-def image_status(request: Request, aggregate: Aggregate) -> dict[str, Any]:
+def _newest_rows(aggregate: Aggregate) -> list[PrecachedImage]:
+    """One for each image on each host that has been asked for it."""
     column = PrecachedImage.table.c
-    if "request_id" in request.query:
-        # One request has a bounded number of rows for each host.
-        rows = PrecachedImage.find(request_id=request.query["request_id"])
-    else:
-        newest = sa.func.max(column.id)
-        query = sa.select(newest).where(column.host.in_(aggregate.hosts)).group_by(column.host, column.fingerprint)
-        ids = [row[0] for row in db.query(query.order_by(newest.desc()).limit(MOST_STATUS_ROWS))]
-        rows = PrecachedImage.find(column.id.in_(ids))
-    alive = {known.hostname for known in conductors.everyone() if known.alive}
+    newest = sa.func.max(column.id)
+    query = sa.select(newest).where(column.host.in_(aggregate.hosts)).group_by(column.host, column.fingerprint)
+    ids = [row[0] for row in db.query(query.order_by(newest.desc()).limit(MOST_STATUS_ROWS))]
+    return PrecachedImage.find(column.id.in_(ids))
+
+
+def _alive_hosts() -> set[str]:
+    return {known.hostname for known in conductors.everyone() if known.alive}
+
+
+def image_status(request: Request, aggregate: Aggregate) -> dict[str, Any]:
+    # One request has a bounded number of rows for each host.
+    request_id, alive = request.query.get("request_id"), _alive_hosts()
+    rows = _newest_rows(aggregate) if request_id is None else PrecachedImage.find(request_id=request_id)
     return {"images": [_render_row(row, alive) for row in sorted(rows, key=lambda row: row.host)]}
+
+
+def image_coverage(request: Request, aggregate: Aggregate) -> dict[str, Any]:
+    """Each image against all the aggregate's hosts. Unfinished images come first, and then the newest.
+
+    Two URLs that differ in their query are two images, though their `id` is the same: it never shows a query.
+    """
+    by_image: dict[str, list[PrecachedImage]] = {}
+    for row in sorted(_newest_rows(aggregate), key=lambda row: -row.id):
+        by_image.setdefault(row.fingerprint, []).append(row)
+    alive, shown = _alive_hosts(), list[dict[str, Any]]()
+    for rows in by_image.values():
+        copies = [_render_row(row, alive) for row in sorted(rows, key=lambda row: row.host)]
+        shown.append(
+            {
+                "id": rows[0].image,
+                "requested_at": rows[0].created_at,
+                "unfinished": sum(copy["status"] in UNFINISHED for copy in copies),
+                "cached": sum(copy["status"] == CACHED for copy in copies),
+                "copies": copies,
+                "hosts_not_asked": sorted(set(aggregate.hosts) - {row.host for row in rows}),
+            }
+        )
+    return {"hosts": aggregate.hosts, "images": sorted(shown, key=lambda image: not image["unfinished"])}
 
 
 def _render_row(row: PrecachedImage, alive: set[str]) -> dict[str, Any]:
@@ -270,4 +301,5 @@ ROUTES = [
     _item("POST", "/action", act, "aggregate:update", body=_ACTIONS),
     _item("POST", "/images", cache_images, "aggregate:cache_images", 202, body={"cache": _body_key(_CACHE)}),
     _item("GET", "/images", image_status, "aggregate:get", query={"request_id": Param(values.TEXT)}),
+    _item("GET", "/coverage", image_coverage, "aggregate:get"),
 ]

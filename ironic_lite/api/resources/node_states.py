@@ -79,6 +79,11 @@ def show(request: Request, node: Node) -> dict[str, Any]:
     return {name: value for name, value in NODES.show(request, node).items() if name in _SHOWN}
 
 
+def is_servicing(node: Node, event: str) -> bool:
+    """Whether the event starts or steers a service, which has a policy rule of its own."""
+    return event in ("service", "unservice") or (event in ("abort", "unhold") and "servic" in node.provision_state)
+
+
 def set_provision_state(request: Request, node: Node) -> pecan.Response:
     body = request.payload
     event, since = states.VERBS[body["target"]]
@@ -87,7 +92,7 @@ def set_provision_state(request: Request, node: Node) -> pecan.Response:
     if event == "abort":
         request.require(_ABORT_SINCE.get(node.provision_state, 1), f'Aborting in "{node.provision_state}"')
     steps = body.get("clean_steps") or body.get("service_steps") or body.get("deploy_steps") or []
-    services = event in ("service", "unservice") or (event in ("abort", "unhold") and "servic" in node.provision_state)
+    services = is_servicing(node, event)
     if services:
         NODES.authorize(request, "node:service", node)
     for key in body.keys() & {"clean_steps", "service_steps"}:

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ import orjson
 import pecan
 import sqlalchemy as sa
 
-from ironic_lite import db, errors, identifiers
+from ironic_lite import clock, db, errors, identifiers
 from ironic_lite.api import app, policy, values
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.nodes import NODES
@@ -41,6 +41,8 @@ _LONGEST_SILENCE = 1.0
 _LONGEST_STREAM = 300
 # Under load, events gather for this long, so that streams do not run a query for each commit.
 _SHORTEST_GAP = 0.05
+# Pairs of a node and an event type. Past this, reading everything again is no slower.
+_MOST_CHANGES = 2000
 
 
 def _scope(request: Request) -> list[Any]:
@@ -134,4 +136,30 @@ def _frames(request: Request, page: feed.Page) -> bytes:
     return b"".join(frames) + b"id: %d\n\n" % page.cursor
 
 
-ROUTES = [Route("GET", "/notifications", index, None, query=_QUERY)]
+def changes(request: Request) -> dict[str, Any]:
+    """What has had events since a cursor, for a client that reads the resources again and wants no payloads.
+
+    It answers at once and so holds no connection, of which a browser has only six for all its windows.
+    """
+    scope, after = _scope(request), request.query.get("after")
+    removed, newest = feed.bounds()
+    rows: Sequence[sa.Row[Any]] = ()
+    is_complete = False
+    if after is not None and removed <= after <= newest:
+        since = sa.select(outbox.c.node_uuid, outbox.c.event_type).where(feed.sequence().between(after + 1, newest))
+        rows = db.query(since.where(*scope).distinct().limit(_MOST_CHANGES))
+        # Asked again: events may have been removed meanwhile.
+        is_complete = len(rows) < _MOST_CHANGES and feed.bounds()[0] <= after
+    return {
+        "cursor": newest,
+        "time": clock.now(),
+        "complete": is_complete,
+        "nodes": sorted({row.node_uuid for row in rows if row.node_uuid}),
+        "resources": sorted({row.event_type.split(".")[1] for row in rows}),
+    }
+
+
+ROUTES = [
+    Route("GET", "/notifications", index, None, query=_QUERY),
+    Route("GET", "/fleet/changes", changes, "node:list", query={"after": Param(_CURSOR)}),
+]

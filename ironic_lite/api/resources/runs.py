@@ -20,7 +20,7 @@ def _time(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
-def _render_step(step: PlannedStep) -> dict[str, Any]:
+def render_step(step: PlannedStep) -> dict[str, Any]:
     return {
         "interface": step.interface,
         "step": step.step,
@@ -36,7 +36,8 @@ def _render_step(step: PlannedStep) -> dict[str, Any]:
 
 
 def _render_wait(wait: Wait) -> dict[str, Any]:
-    return {"kind": wait.kind, "reason": wait.reason, "since": _time(wait.since), "deadline": _time(wait.deadline)}
+    times = {"since": wait.since, "deadline": wait.fails_at, "resumes_at": wait.resumes_at}
+    return {"kind": wait.kind, "reason": wait.reason} | {name: _time(moment) for name, moment in times.items()}
 
 
 def _render(request: Request, node: Node, run: Run) -> dict[str, Any]:
@@ -55,7 +56,7 @@ def _render(request: Request, node: Node, run: Run) -> dict[str, Any]:
         "error": state.error if may_see_error else None,
         "abort_requested": state.abort_requested,
         "waiting_for": _render_wait(state.waiting) if state.waiting else None,
-        "steps": [_render_step(step) for step in state.steps],
+        "steps": [render_step(step) for step in state.steps],
         "links": request.links(f"nodes/{node.uuid}/runs/{run.uuid}")[:1],
     }
 

@@ -10,6 +10,8 @@ from ironic_lite import clock, db, errors, guard, states
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.db.tables.nodes import history
+from ironic_lite.fleet import conditions
+from ironic_lite.guard import consequences
 from ironic_lite.objects import Node, boot_progress
 from ironic_lite.objects.runs import Wait, WaitKind
 from ironic_lite.rpc import ring
@@ -30,6 +32,7 @@ class _Findings:
     causes: list[str] = field(default_factory=list)
     waiting_for: str | None = None
     deadline: datetime | None = None
+    resumes_at: datetime | None = None
 
 
 def explain(request: Request, node: Node) -> dict[str, Any]:
@@ -38,13 +41,16 @@ def explain(request: Request, node: Node) -> dict[str, Any]:
     is_served = _conductor(node, found)
     _wait(situation, found)
     _flags(node, found)
-    if node.last_error:
-        found.causes.append(node.last_error)
+    if reason := consequences.why_instance_is_down(node):
+        found.facts.append(f"Its instance is down: {reason}.")
+    failure = conditions.failures([node.values()]).get(node.uuid)
+    found.causes += dict.fromkeys(filter(None, (failure, node.last_error)))
     verbs = states.verbs_from(node.provision_state) if is_served else []
     return {
         "summary": node.scrub(" ".join(found.facts)),
         "waiting_for": found.waiting_for and node.scrub(found.waiting_for),
         "deadline": found.deadline,
+        "resumes_at": found.resumes_at,
         "last_seen": _last_seen(node),
         "likely_cause": node.scrub(" ".join(found.causes)) or None,
         "verbs": [verb for verb in verbs if not guard.admit(situation, guard.requests.Verb(states.VERBS[verb].event))],
@@ -57,6 +63,10 @@ def _since(moment: datetime) -> str:
         if seconds >= 2 * length:
             return f"{seconds // length} {unit}"
     return f"{seconds} s"
+
+
+def _moment(seconds: float | None) -> datetime | None:
+    return datetime.fromtimestamp(round(seconds), UTC) if seconds else None
 
 
 def _sentence(text: str) -> str:
@@ -110,8 +120,9 @@ def _wait(situation: guard.Situation, found: _Findings) -> None:
         found.waiting_for, advice = _awaited(node, wait)
         if advice:
             found.causes.append(_sentence(advice))
-        if wait.deadline:
-            found.deadline = datetime.fromtimestamp(round(wait.deadline), UTC)
+        if wait.kind is WaitKind.AGENT_ANSWER:
+            found.causes.append("The server may have lost its power, which is not read while a run waits.")
+        found.deadline, found.resumes_at = _moment(wait.fails_at), _moment(wait.resumes_at)
     if found.waiting_for:
         found.facts.append(f"It is waiting for {found.waiting_for}.")
 

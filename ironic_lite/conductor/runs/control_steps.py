@@ -85,7 +85,8 @@ class ControlSteps:
             gap = min(0.1 + (time.time() - started) / 4, _LONGEST_GAP)
             task.progress["next_check"] = min(time.time() + gap, deadline)
         kind = WaitKind.POWER_STATE if "power_state" in condition else WaitKind.CONDITION
-        return Waiting("a condition", until=task.progress["next_check"], alive_at=time.time(), kind=kind)
+        next_check = task.progress["next_check"]
+        return Waiting("a condition", until=next_check, alive_at=time.time(), kind=kind, gives_up_at=deadline)
 
     @step(**_EVERY_FLOW, repeatable=True)
     def power_on(self, task: Task) -> None:

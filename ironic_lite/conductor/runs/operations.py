@@ -6,14 +6,14 @@ Each is stored before it is acknowledged, so after a crash it is carried out or 
 import logging
 from collections.abc import Callable
 
-from ironic_lite import db, errors, images, states
+from ironic_lite import clock, db, errors, images, states
 from ironic_lite.conductor.runs.flow import Flow
 from ironic_lite.conductor.task import Task
 from ironic_lite.conf import CONF
 from ironic_lite.drivers import downloads, lasting_files, node_images, power
 from ironic_lite.drivers.steps import Outcome, Waiting
 from ironic_lite.objects import Node
-from ironic_lite.objects.runs import FlowName, MediaRequest, PassthruRequest, PowerRequest, Run
+from ironic_lite.objects.runs import LAST_POWER_CHANGE, FlowName, MediaRequest, PassthruRequest, PowerRequest, Run
 
 LOG = logging.getLogger(__name__)
 
@@ -85,6 +85,8 @@ def _shut_down(task: Task, request: PowerRequest) -> Waiting | None:
 def _conclude_power(task: Task) -> None:
     target = _run(task).request_as(PowerRequest).target
     task.node.target_power_state = None
+    # A reboot changes nothing else in the node, and its ETag must differ afterwards.
+    task.node.driver_internal_info[LAST_POWER_CHANGE] = clock.now().isoformat()
     task.node.note("power", f'The power request "{target}" is done.')
     power.announce(task.node, target, "end")
 
