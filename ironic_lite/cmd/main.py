@@ -14,6 +14,7 @@ _COMMANDS = {
     "ramdisk": ("cli.ramdisk:main", "download or build the ramdisk in which the agent runs"),
     "demo": ("cmd.demo:main", "run the service with a simulated fleet, and deploy it"),
     "nodes": ("cli.fleet.nodes:main", "list or count the nodes that a selector selects"),
+    "deploy": ("cli.fleet.deploy:main", "take many nodes to active with one image, within limits"),
     "rollout": ("cli.fleet.rollouts:main", "run steps across many nodes, within limits"),
     "baseline": ("cli.fleet.baselines:main", "say what firmware and settings servers should have, and mend drift"),
     "refresh": ("cli.fleet.refresh:main", "read the facts of many nodes from their BMCs now"),
