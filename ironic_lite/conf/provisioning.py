@@ -72,11 +72,30 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             "dhcp_provider",
             default="none",
             choices=["none", "neutron", "dnsmasq"],
-            help="With dnsmasq and a dhcp_range, the conductor runs DHCP and TFTP on the interface that has my_ip. "
-            "With dnsmasq alone, it writes into the [dnsmasq] directories of a dnsmasq that you run. "
+            help="With dnsmasq and either dhcp_range or proxy, the conductor runs DHCP and TFTP on the interface "
+            "that has my_ip. With dnsmasq alone, it writes into the [dnsmasq] directories of a dnsmasq that you run. "
             "neutron is the same as none: a network interface that uses Neutron always sets its boot options.",
         ),
-        cfg.ListOpt("dhcp_range", help="First and last address that dnsmasq hands out."),
+        cfg.ListOpt(
+            "dhcp_range", help="First and last address that dnsmasq hands out. If my_ip is IPv6, it does so by DHCPv6."
+        ),
+        cfg.BoolOpt(
+            "proxy",
+            default=False,
+            help="Run dnsmasq as a ProxyDHCP server: another DHCP server gives the addresses, "
+            "and dnsmasq only tells servers what to boot. It works on IPv4 only.",
+        ),
+        cfg.BoolOpt(
+            "answer_unknown_machines",
+            help="If false, dnsmasq answers a MAC address that no port has only while auto-discovery is on, "
+            "or while a node without ports is inspected. While unset: true with an IPv4 dhcp_range, and else false.",
+        ),
+        cfg.BoolOpt(
+            "send_router_advertisements",
+            default=True,
+            help="On IPv6, tell servers their prefix and that they must use DHCPv6. This names no gateway. "
+            "Set it to false if this host is the network's router, and advertises itself.",
+        ),
         cfg.IPOpt("router", help="Gateway that dnsmasq announces; none while unset."),
         cfg.ListOpt("dns_servers", default=[], help="Name servers that dnsmasq announces."),
         cfg.ListOpt(

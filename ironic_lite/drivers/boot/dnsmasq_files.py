@@ -14,7 +14,7 @@ DhcpOptions = dict[tuple[str, int], str]
 
 
 def is_used() -> bool:
-    return CONF.dhcp.dhcp_provider == "dnsmasq" and not CONF.dhcp.dhcp_range
+    return CONF.dhcp.dhcp_provider == "dnsmasq" and not (CONF.dhcp.dhcp_range or CONF.dhcp.proxy)
 
 
 def check() -> None:
@@ -22,7 +22,7 @@ def check() -> None:
         if not web_root.is_writable(Path(CONF.dnsmasq[option])):
             raise errors.ConfigurationError(
                 f"dhcp_provider = dnsmasq, but [dnsmasq] {option} ({CONF.dnsmasq[option]}) is not a directory that "
-                "can be written. Name your dnsmasq's, or set [dhcp] dhcp_range to have the conductor run one."
+                "can be written. Name your dnsmasq's, or set [dhcp] dhcp_range or proxy to have the conductor run one."
             )
 
 

@@ -48,6 +48,11 @@ def script_for(mac: str, other_macs: Sequence[str] = ()) -> str:
     return ipxe.script(node, purpose, mac, urls)
 
 
+def boots_unknown_servers() -> bool:
+    """Whether a server whose MAC no port has would get a ramdisk now."""
+    return _may_discover() or _portless_node_in_inspection() is not None
+
+
 def _note_script_fetched(node_uuid: str, mac: str) -> None:
     node = Node.get(uuid=node_uuid, lock=True)
     if node.ramdisk.netboot:
