@@ -2,6 +2,7 @@
 
 import json
 import ssl
+import time
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
@@ -11,6 +12,7 @@ import urllib3
 
 from ironic_lite import errors, redaction, schemas
 from ironic_lite.conf import CONF
+from ironic_lite.drivers.agent.polling import POLLS
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.drivers.task import Task
 from ironic_lite.objects import Node
@@ -132,8 +134,12 @@ def run(task: Task, name: str, params: dict[str, Any], *, repeatable: bool = Tru
     command = ours[0] if ours else _send(task, name, params, wait=False)
     if command["command_status"] == "RUNNING":
         return Waiting(
-            "the agent to finish the step", poll=1, alive_at=task.node.agent.heartbeat_at, kind=WaitKind.AGENT_COMMAND
+            "the agent to finish the step",
+            until=POLLS.plan(task.node.uuid, notes.setdefault("running_since", time.time())),
+            alive_at=task.node.agent.heartbeat_at,
+            kind=WaitKind.AGENT_COMMAND,
         )
+    POLLS.cancel(task.node.uuid)
     return _result(name, command)
 
 
