@@ -1,5 +1,6 @@
 """What can be set on a simulated server. Every option may be changed while the server runs."""
 
+import ssl
 import threading
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -32,6 +33,8 @@ class Options:
     ipmi: IpmiOptions = field(default_factory=IpmiOptions)
 
     # These are of a Redfish BMC.
+    # With this the BMC speaks HTTPS. It cannot be changed later.
+    bmc_tls: ssl.SSLContext | None = None
     quirks: Collection[Quirk] = ()
     # A key of MAKES. It sets the manufacturer's name, and adds that make's quirks.
     make: str | None = None

@@ -66,7 +66,8 @@ class RedfishBMC:
         self._sessions: dict[str, str] = {}
         family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
         self._socket = socket.create_server((server.bmc_address, 0), family=family)
-        self.url = f"http://{netutils.escape_ipv6(server.bmc_address)}:{self._socket.getsockname()[1]}"
+        scheme = "https" if server.options.bmc_tls else "http"
+        self.url = f"{scheme}://{netutils.escape_ipv6(server.bmc_address)}:{self._socket.getsockname()[1]}"
         self._serving = server.fleet.loop.create_task(self._serve())
 
     @property
@@ -95,7 +96,7 @@ class RedfishBMC:
         self._serving.cancel()
 
     async def _serve(self) -> None:
-        async with await asyncio.start_server(self._accept, sock=self._socket):
+        async with await asyncio.start_server(self._accept, sock=self._socket, ssl=self.server.options.bmc_tls):
             await asyncio.Future()
 
     async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
