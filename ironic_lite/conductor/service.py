@@ -22,7 +22,7 @@ from ironic_lite.conductor.endpoints.provisioning import Provisioning
 from ironic_lite.conductor.endpoints.settings import Settings
 from ironic_lite.conductor.jobs.precache import PrecacheRequests
 from ironic_lite.conductor.jobs.registry import all_jobs
-from ironic_lite.conductor.jobs.runner import JobRunner
+from ironic_lite.conductor.jobs.runner import ConductorJob, JobRunner
 from ironic_lite.conductor.scheduler import Scheduler
 from ironic_lite.conf import CONF
 from ironic_lite.db import conductors
@@ -59,7 +59,11 @@ class Conductor:
             Provisioning(scheduler),
             Settings(scheduler),
         ]
-        self._jobs = JobRunner(all_jobs(scheduler, precache, consoles.sweep))
+        jobs = all_jobs(scheduler, precache, consoles.sweep)
+        if self._dnsmasq:
+            # Firmware asks for about a minute, so a new port is known in time.
+            jobs.append(ConductorJob("known_machines", 2, self._dnsmasq.update_known_machines))
+        self._jobs = JobRunner(jobs)
         self._retired = threading.Event()
         self._record_lock = threading.Lock()
 

@@ -74,7 +74,9 @@ def test_unknown_machines_are_answered_only_while_a_node_without_ports_is_inspec
     eventually(lambda: f"{SERVER_MAC} ignored" in service.log)
 
     def inspect():
-        node = service.api.create_node(boot_interface="ipxe", inspect_interface="agent")
+        node = service.api.create_node(
+            boot_interface="ipxe", inspect_interface="agent", driver_info={"ipmi_address": "192.0.2.9"}
+        )
         node.go("manage", "manageable")
         node.go("inspect", "inspect wait")
         return node
