@@ -1,5 +1,6 @@
 """What a write does to a record, as the audit trail shows it: before and after, masked, and of bounded size."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,10 @@ _LARGEST_VALUE = 8 * 1024
 _LARGEST_OBJECT = 32 * 1024
 _MOST_KEYS = 256
 _ABSENT = object()
+# The secrets in these have no name to know them by: a script, a hook's path, an inspection rule's arguments.
+_OPAQUE_KEYS = ("user_data", "before_url", "after_url", "conditions", "actions")
+_OPAQUE_HINT = re.compile(rb'\?|"(?:%b)":' % "|".join(_OPAQUE_KEYS).encode())
+_URL_WITH_QUERY = re.compile(r"(\s*+https?://[^?]*+\?).+", re.IGNORECASE | re.DOTALL)
 
 
 def describe(record: Record, action: Action) -> bytes | None:
@@ -74,7 +79,23 @@ def masked(fields: dict[str, Any]) -> orjson.Fragment:
         encoded = _encode(_bounded(fields, levels=2))
     if redaction.suspect(encoded.decode()):
         encoded = _encode(redaction.data(orjson.loads(encoded)))
+    if _OPAQUE_HINT.search(encoded):
+        encoded = _encode(_without_opaque_values(orjson.loads(encoded)))
     return orjson.Fragment(encoded)
+
+
+def _without_opaque_values(value: Any) -> Any:
+    """The trail is kept long and in clear, so it also goes without the query of a URL, which may be its signature."""
+    if isinstance(value, dict):
+        return {
+            key: redaction.MASK if item and key in _OPAQUE_KEYS else _without_opaque_values(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_without_opaque_values(item) for item in value]
+    if isinstance(value, str) and (url := _URL_WITH_QUERY.match(value)):
+        return url[1] + redaction.MASK
+    return value
 
 
 def _bounded(value: Any, levels: int) -> Any:

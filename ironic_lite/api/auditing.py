@@ -19,6 +19,7 @@ LOG = logging.getLogger(__name__)
 
 _READING = ("GET", "HEAD", "OPTIONS")
 _LONGEST_PATH = 1024
+_HEARTBEAT_RULE = "node:ipa_heartbeat"
 
 
 class Allowance:
@@ -52,7 +53,7 @@ def entry_for(request: Request, route: Route) -> audit.Entry | None:
     """The record that the request's transactions write, if it may change something."""
     # A vendor's method may act on the server, whatever its HTTP method is.
     may_write = request.method not in _READING or "vendor_passthru" in route.path
-    if not may_write or route.public or not audit.is_enabled():
+    if not may_write or route.rule == _HEARTBEAT_RULE or not audit.is_enabled():
         return None
     entry = _entry(request, route.status)
     # Only declared keys: in a JSON patch or a vendor's arguments, a secret cannot be told by its name.
@@ -82,7 +83,8 @@ def finish(request: Request, route: Route | None, status: int) -> None:
 def _has_effect(request: Request, route: Route, status: int) -> bool:
     """For a request that wrote nothing: it may have acted on hardware, or a conductor may still take it."""
     only_asks = request.method in _READING or (route.rule or "").endswith(":get") or route.path.endswith("/preview")
-    return not only_asks and (status < 400 or status == 504)
+    # An agent has no login, and may repeat its report without end.
+    return not (only_asks or route.public) and (status < 400 or status == 504)
 
 
 def _record_refusal(request: Request, status: int) -> None:

@@ -19,7 +19,8 @@ def logins(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def secured(tmp_path_factory, logins):
-    with Service(tmp_path_factory.mktemp("secured"), DEFAULT=logins.options) as running:
+    discovery = {"enabled": True, "driver": "fake-hardware"}
+    with Service(tmp_path_factory.mktemp("secured"), DEFAULT=logins.options, auto_discovery=discovery) as running:
         yield running
 
 
@@ -102,6 +103,14 @@ def test_reads_mistakes_and_heartbeats_stay_out(secured, root):
         secured.api.request("POST", f"/heartbeat/{node.uuid}", heartbeat),
     ):
         assert records(root, request_id=response.headers["X-OpenStack-Request-Id"]) == []
+
+
+def test_a_node_that_an_agent_enrols_is_recorded_once(secured, root):
+    report = {"inventory": {"interfaces": [{"name": "eth0", "mac_address": "52:54:00:aa:17:01"}]}}
+    first, repeated = (secured.api.post("/continue_inspection", report) for _ in range(2))
+    [record] = records(root, node=repeated["uuid"])
+    assert (record["user"], record["address"], change_of(record)[0]) == (None, "127.0.0.1", None)
+    assert first == repeated and len(records(root, since=record["time"])) == 1
 
 
 def test_an_action_on_hardware_is_recorded_with_how_it_ended(root):
