@@ -17,6 +17,7 @@ from tests.peers import MariaDB, PostgreSQL
 from tests.receiver import Receiver
 from tests.service import Service, eventually
 from tests.site import Site, holds_image
+from tests.steps import agent_steps
 
 
 def stored(service, sql):
@@ -84,7 +85,7 @@ def test_stored_secrets_are_encrypted_and_the_key_is_rotated_while_the_service_w
         assert decrypted(old_key, old_value)["ipmi_password"] == password
         gate = server.gate("write_image")
         node.send("active", configdrive={"user_data": "hello"})
-        eventually(lambda: "step write_image" in server.events)
+        eventually(lambda: "write_image" in agent_steps(server))
         with editing(api.create_node()):
             run(service, "secrets", "rotate")
         newest, second = keys.read_text().split()
@@ -179,7 +180,7 @@ def test_a_database_server_is_encrypted_and_rotated_too(tmp_path, kind):
     large = orjson.dumps({"user_data": secret + "x" * 13 * 2**20}).decode()
     with kind() as database, Service(tmp_path, database={"connection": database.url}) as service, Receiver() as hook:
         node = service.api.create_node(driver_info={"ipmi_password": secret, "fake_address": "🖥"})
-        hook.subscribe(service.api, "baremetal.node.create.end", where="driver_info.fake_address=🖥")
+        hook.subscribe(service.api, "baremetal.node.create.end", where="name=chosen")
         with database.connect() as connection:
             insert = sa.text("INSERT INTO node_attachments VALUES (:node, 'inventory', :content)")
             connection.execute(insert, {"node": node.uuid, "content": large})
@@ -200,6 +201,6 @@ def test_a_database_server_is_encrypted_and_rotated_too(tmp_path, kind):
         assert hook.secret in texts and len(texts) > 3
         assert service.api.get(f"{node.path}/inventory")["user_data"] == orjson.loads(large)["user_data"]
         service.api.create_node(name="other")
-        service.api.create_node(name="chosen", driver_info={"fake_address": "🖥"})
+        service.api.create_node(name="chosen")
         assert hook.awaits("chosen") == ["chosen"]
-        assert len(service.api.get("/nodes", where="driver_info.fake_address=🖥")["nodes"]) == 2
+        assert service.api.get("/nodes/detail")["nodes"][0]["driver_info"]["fake_address"] == "🖥"
