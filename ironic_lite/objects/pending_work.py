@@ -10,6 +10,7 @@ from ironic_lite.conf import CONF
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.objects.aggregates import PrecacheRequest
 from ironic_lite.objects.nodes import Node
+from ironic_lite.objects.rollouts import Rollout, State
 from ironic_lite.objects.runs import FlowName, Phase, Run
 
 
@@ -32,7 +33,7 @@ class PendingWork(Struct, kw_only=True):
 
 
 def find() -> list[PendingWork]:
-    return [*_runs(), *_consoles(), *_precaching(), *_power_sync()]
+    return [*_runs(), *_rollouts(), *_consoles(), *_precaching(), *_power_sync()]
 
 
 def _runs() -> Iterator[PendingWork]:
@@ -57,6 +58,22 @@ def _may_destroy_data(run: Run) -> bool:
         # Its steps are not known yet.
         return True
     return any(step.effects.destroys_data for step in run.remaining_steps)
+
+
+def _rollouts() -> Iterator[PendingWork]:
+    for rollout in Rollout.find(Rollout.table.c.finished_at.is_(None)):
+        # A node whose turn has begun goes on even if its rollout is paused.
+        if left := rollout.running + (rollout.pending if rollout.state == State.RUNNING else 0):
+            work = rollout.work
+            steps = ", ".join(f"{step.interface}.{step.step}" for step in work.steps)
+            what = "a deployment" if work.deploy else f"the baseline {work.baseline}" if work.baseline else steps
+            yield PendingWork(
+                kind="rollout",
+                uuid=rollout.uuid,
+                description=f"{rollout.name} ({rollout.state}), with {what} on {left} nodes",
+                # What a step does is known only once a node's driver is asked, and cleaning takes a server over.
+                may_destroy_data=True,
+            )
 
 
 def _consoles() -> Iterator[PendingWork]:

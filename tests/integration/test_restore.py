@@ -12,7 +12,7 @@ import requests
 from tests.maintenance import key_file, new_key, run
 from tests.service import BIN, Service, eventually
 from tests.site import Site, holds_image
-from tests.steps import agent_steps
+from tests.steps import agent_steps, step
 
 
 def resume(service, *arguments, status=0):
@@ -65,7 +65,9 @@ def test_an_old_backup_wipes_no_server_that_has_gone_into_use(tmp_path):
         api.refused(503, "GET", f"{bystander.path}/management/boot_device")
         script = requests.get(f"{service.provisioning_url}/boot/{used.mac}.ipxe", proxies={"http": None})
         assert script.status_code == 503
-        gates[1].set()
+        erase = {"where": f"uuid={bystander.uuid}", "steps": [step("erase_devices")]}
+        rollout = api.post("/rollouts", erase)["uuid"]
+        assert [item["may_destroy_data"] for item in api.get("/pause")["work"] if item["uuid"] == rollout] == [True]
 
         assert used_node.uuid in resume(service, "--list")
         resume(service, status=1)
@@ -76,6 +78,8 @@ def test_an_old_backup_wipes_no_server_that_has_gone_into_use(tmp_path):
         assert api.get("/pause")["paused"] and bystander["power_state"] == "power off"
         assert [server.events for server in (used, idle)] == events_before
 
+        assert api.put(f"/rollouts/{rollout}/state", {"target": "cancel"})["counts"]["skipped"] == 1
+        gates[1].set()
         resume(service, "--yes")
         idle_node.reaches("available")
         bystander.until(lambda node: node["power_state"] == "power on")
