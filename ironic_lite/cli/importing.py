@@ -5,16 +5,16 @@ import getpass
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TextIO
 
 from keystoneauth1 import http_basic, session
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from ironic_lite import errors, redaction
+from ironic_lite.cli import import_jobs
+from ironic_lite.cli.fleet import progress
+from ironic_lite.cli.terminal import printable
 from ironic_lite.client import connection
 from ironic_lite.importer import formats, plan
 from ironic_lite.importer.fleet import Fleet
@@ -22,7 +22,6 @@ from ironic_lite.importer.migration import Migration
 from ironic_lite.importer.remote import Target
 from ironic_lite.importer.report import Report
 
-_WORKERS = 8
 _PASSWORD_VARIABLE = "IRONIC_SOURCE_PASSWORD"
 _RETRY_ADVICE = "Run the same command again to finish."
 
@@ -48,33 +47,24 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def _print_safely(line: str, stream: TextIO | None = None) -> None:
     # A file or a source must not drive the terminal.
-    print("".join(character if character.isprintable() else " " for character in line), file=stream)
+    print(printable(line), file=stream)
 
 
 def _run_stages(stages: Iterable[Sequence[Callable[[], None]]]) -> None:
-    stages, console = list(stages), Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    pool = ThreadPoolExecutor(_WORKERS)
+    """The jobs of one stage run side by side."""
+    stages = list(stages)
     try:
-        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-            bar = progress.add_task("Importing", total=sum(map(len, stages)))
-            for jobs in stages:
-                for _ in pool.map(lambda job: job(), jobs):
-                    progress.advance(bar)
+        for jobs in stages:
+            progress.run_all(jobs, "importing")
     except errors.Error as error:
         raise errors.Error(f"{error} {_RETRY_ADVICE}") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _run_job(job: plan.Job, target: Target, report: Report, dry_run: bool) -> None:
-    for write in () if dry_run else job.writes:
-        try:
-            target.connection.request(*write)
-        except (errors.Invalid, errors.Conflict, errors.Forbidden, errors.NotFound) as error:
-            report.failures.append(f"{job.label} ({job.place}): {redaction.text(str(error), write.body)}")
-            report.count(job.outcomes[0][0], "failed")
-            return
+    if refusal := None if dry_run else import_jobs.write(job, target.connection):
+        report.failures.append(f"{job.label} ({job.place}): {refusal}")
+        report.count(job.outcomes[0][0], "failed")
+        return
     for outcome in job.outcomes:
         report.count(*outcome)
 

@@ -3,15 +3,20 @@
 import argparse
 import json
 import os
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+import yaml
 from keystoneauth1 import exceptions, session
 
 from ironic_lite import errors, redaction
 
 DEFAULT_ENDPOINT = "http://127.0.0.1:6385"
+# The entry of clouds.yaml that `ironic-lite init` writes.
+DEFAULT_CLOUD = "ironic-lite"
+_CLOUDS_DIRECTORIES = (".", "~/.config/openstack", "/etc/openstack", "/etc/ironic-lite")
 _CLOUD_VARIABLES = ("OS_CLOUD", "OS_AUTH_URL", "OS_AUTH_TYPE", "OS_ENDPOINT")
 _ERROR_BY_STATUS = {
     400: errors.Invalid,
@@ -70,22 +75,42 @@ class Connection:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
-        "--endpoint", metavar="URL", help=f"the API; default: by the OS_* variables, else {DEFAULT_ENDPOINT}"
+        "--endpoint",
+        metavar="URL",
+        help=f"the API; default: by the OS_* variables, else the cloud {DEFAULT_CLOUD}, else {DEFAULT_ENDPOINT}",
     )
     where.add_argument("--os-cloud", metavar="NAME", help="an entry of clouds.yaml")
+
+
+def _file_with_cloud(name: str) -> str | None:
+    """The OpenStack clients read only the first clouds.yaml that exists, which may be about other clouds."""
+    named = os.environ.get("OS_CLIENT_CONFIG_FILE")
+    for path in [Path(named)] if named else [Path(each, "clouds.yaml").expanduser() for each in _CLOUDS_DIRECTORIES]:
+        try:
+            content = yaml.safe_load(path.read_bytes())
+        except (FileNotFoundError, PermissionError):
+            continue
+        except (OSError, yaml.YAMLError):
+            # The parser's message would quote the file, which holds passwords.
+            raise errors.ConfigurationError(f"{path} is not a YAML file. Mend it, or use --endpoint.") from None
+        if isinstance(content, dict) and isinstance(content.get("clouds"), dict) and name in content["clouds"]:
+            return str(path)
+    return None
 
 
 def connect(arguments: argparse.Namespace) -> Connection:
     """The credentials of a cloud are never sent to an --endpoint."""
     if arguments.endpoint is not None:
         return Connection(arguments.endpoint)
-    if not (arguments.os_cloud or any(map(os.environ.get, _CLOUD_VARIABLES))):
+    is_chosen = arguments.os_cloud or any(map(os.environ.get, _CLOUD_VARIABLES))
+    name = (arguments.os_cloud or os.environ.get("OS_CLOUD")) if is_chosen else DEFAULT_CLOUD
+    path = _file_with_cloud(name) if name == DEFAULT_CLOUD else None
+    if not (is_chosen or path):
         return Connection(DEFAULT_ENDPOINT)
     import openstack.config
-    import yaml
 
     try:
-        cloud = openstack.config.OpenStackConfig().get_one(arguments.os_cloud)
+        cloud = openstack.config.OpenStackConfig(config_files=[path] if path else None).get_one(name or None)
         endpoint = cloud.get_endpoint("baremetal") or cloud.get_session().get_endpoint(
             service_type="baremetal",
             interface=cloud.get_interface("baremetal"),

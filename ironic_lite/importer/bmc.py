@@ -24,7 +24,7 @@ def identity(driver_info: dict[str, Any]) -> tuple[str, ...] | None:
     return None
 
 
-def _parse_address(address: str) -> SplitResult | None:
+def parse_address(address: str) -> SplitResult | None:
     bare = f"[{address}]" if address.count(":") > 1 and not {"[", "/"} & set(address) else address
     try:
         parts = urlsplit(bare if "://" in bare else f"//{bare}")
@@ -60,7 +60,7 @@ def fill_driver_info(node: Entry, driver: str, report: Report) -> None:
     if port and not (re.fullmatch("[0-9]{1,5}", port.value) and 0 < int(port.value) < 65536):
         report.problem(port.place, "The BMC's port must be a number from 1 to 65535.")
     elif address := given.get("address"):
-        parts = _parse_address(address.value)
+        parts = parse_address(address.value)
         scheme = parts.scheme if parts else ""
         if not parts:
             report.problem(address.place, "The BMC's address must be a host, host:port or a URL, without a login.")

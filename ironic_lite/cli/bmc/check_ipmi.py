@@ -6,6 +6,7 @@ from typing import Any
 from ironic_lite import errors, states
 from ironic_lite.cli.bmc import dry_run
 from ironic_lite.cli.bmc.dry_run import SystemReport, Verdict, Works, WouldWrite, first_write, try_each
+from ironic_lite.drivers.interfaces import Identity
 from ironic_lite.drivers.ipmi import identity, session
 from ironic_lite.drivers.ipmi.bmc import PRIVILEGES, Ipmi
 from ironic_lite.drivers.ipmi.management import NativeManagement
@@ -46,6 +47,11 @@ class _Management(_ReadOnly, NativeManagement):
 
 def validate(driver_info: dict[str, Any]) -> None:
     _Power().validate(dry_run.new_task(dry_run.new_node("ipmi", driver_info)))
+
+
+def read_identity(driver_info: dict[str, Any]) -> Identity:
+    """The session stays open until `session.close_all`."""
+    return _Management().get_identity(dry_run.new_task(dry_run.new_node("ipmi", driver_info)))
 
 
 def check(driver_info: dict[str, Any]) -> SystemReport:

@@ -45,6 +45,10 @@ def system_paths(session: ReadOnlySession, driver_info: dict[str, Any]) -> list[
     return [transport.target_of(session.login.origin, path).rstrip("/") for path in found]
 
 
+def driver_for(bmc: BMC) -> str:
+    return "idrac" if isinstance(bmc.vendor, Dell) else "redfish"
+
+
 def check(session: ReadOnlySession, driver_info: dict[str, Any]) -> Iterator[SystemReport]:
     for path in system_paths(session, driver_info):
         yield _System(session, driver_info | {"redfish_system_id": path}).report()
@@ -84,7 +88,7 @@ class _System:
             path=self._driver_info["redfish_system_id"],
             identity=server,
             recognised_as=None if type(vendor) is Vendor else type(vendor).__name__,
-            driver="idrac" if isinstance(vendor, Dell) else "redfish",
+            driver=driver_for(self._bmc),
             driver_info=self._driver_info,
             operations={name: dry_run.judge(each) for name, each in checks.items()},
         )

@@ -1,7 +1,6 @@
 """`ironic-lite bmc check` and `ironic-lite bmc record`: their arguments, output and exit statuses."""
 
 import argparse
-import getpass
 import json
 import os
 import signal
@@ -11,36 +10,21 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 from urllib.parse import urlsplit
 
 from ironic_lite import errors, redaction
-from ironic_lite.cli.bmc import check_ipmi, check_redfish, dry_run, read_only, record, report
+from ironic_lite.cli.bmc import check_ipmi, check_redfish, dry_run, login, read_only, record, report
 from ironic_lite.cli.bmc.anonymise import anonymise
 from ironic_lite.cli.bmc.dry_run import OPERATIONS, LimitReached, Works
+from ironic_lite.cli.fleet.command import positive
 from ironic_lite.cli.terminal import printable
 from ironic_lite.conf import CONF
 from ironic_lite.drivers.redfish import bmc, faults
 
-_PASSWORD_VARIABLE, _KG_KEY_VARIABLE = "IRONIC_LITE_BMC_PASSWORD", "IRONIC_LITE_BMC_KG_KEY"
-# The keys of driver_info that change how a BMC is reached, and have no flag of their own.
-_MORE_KEYS = {
-    "redfish": ("redfish_auth_type", "redfish_tls_minimum_version", "redfish_tls_ciphers"),
-    "ipmi": ("ipmi_priv_level", "ipmi_cipher_suite"),
-}
 _REDFISH_DEFAULTS = {"timeout": 20, "max_requests": 5000, "max_mib": 64, "max_seconds": 900}
 _FALLS_SHORT = 1
 _STATUSES = {"timeout": 3, "unreachable": 3, "login": 4, "certificate": 5, "other": 6}
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 10**7:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 9999999")
-    return int(text)
-
-
-def _refuse_password(_text: str) -> NoReturn:
-    raise argparse.ArgumentTypeError(f"others could read it there; use --password-file or {_PASSWORD_VARIABLE}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -50,20 +34,12 @@ def _parser() -> argparse.ArgumentParser:
         "check": "say what will and will not work on a machine, and why",
         "record": "save what a Redfish BMC answers, without its private values, for a bug report",
     }
-    epilog = f"The password comes from --password-file, or else from {_PASSWORD_VARIABLE}, or else from a prompt."
     for name, summary in summaries.items():
         # With abbreviations, a password after --pass would be taken for a file's name, and shown in the error.
-        command = commands.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         add = command.add_argument
         add("address", help="a host, https://HOST[:PORT][/redfish/v1/Systems/ID] or ipmi://HOST[:PORT]")
-        add("-u", "--username", help="the user on the BMC; without one, there is no login")
-        add("--password-file", type=Path, metavar="FILE", help="a file whose first line is the password")
-        add("-p", "--password", type=_refuse_password, help=argparse.SUPPRESS)
-        keys = ", ".join(key for group in _MORE_KEYS.values() for key in group)
-        add("--driver-info", action="append", default=[], metavar="KEY=VALUE", help=f"one of {keys}")
-        trust = command.add_mutually_exclusive_group()
-        trust.add_argument("--ca-file", type=Path, metavar="FILE", help="the CA that signed the BMC's certificate")
-        trust.add_argument("--insecure", action="store_true", default=None, help="trust any certificate")
+        login.add_arguments(command)
         for key, meaning in (
             ("timeout", "seconds for one answer"),
             ("max_requests", "requests in all"),
@@ -71,7 +47,7 @@ def _parser() -> argparse.ArgumentParser:
             ("max_seconds", "seconds in all"),
         ):
             flag = f"--{key.replace('_', '-')}"
-            add(flag, type=_positive, metavar="N", help=f"{meaning}, over Redfish; default: {_REDFISH_DEFAULTS[key]}")
+            add(flag, type=positive, metavar="N", help=f"{meaning}, over Redfish; default: {_REDFISH_DEFAULTS[key]}")
         if name == "record":
             add("-o", "--output", type=Path, default=Path("bmc-recording.json"), help="default: %(default)s")
             command.set_defaults(json=False)
@@ -88,24 +64,17 @@ def _redfish_info(address: str, options: argparse.Namespace) -> dict[str, Any]:
     info["redfish_address"] = bmc.login_of(dry_run.new_node("redfish", info)).origin
     if system:
         info["redfish_system_id"] = marker + system
-    if options.insecure:
-        info["redfish_verify_ca"] = False
     for key, default in _REDFISH_DEFAULTS.items():
         setattr(options, key, getattr(options, key) or default)
     CONF.set_override("read_timeout", options.timeout, "redfish")
     CONF.set_override("connect_timeout", options.timeout, "redfish")
-    if options.ca_file:
-        if not options.ca_file.exists():
-            raise errors.Invalid(f"The CA file {options.ca_file} does not exist.")
-        # Not in driver_info, where a path must be among those that the service allows.
-        CONF.set_override("verify_ca", str(options.ca_file), "redfish")
     return info
 
 
 def _ipmi_info(address: str, options: argparse.Namespace) -> dict[str, Any]:
     if options.command == "record":
         raise errors.Invalid("Only a Redfish BMC can be recorded.")
-    for key in ("ca_file", "insecure", *_REDFISH_DEFAULTS):
+    for key in _REDFISH_DEFAULTS:
         if getattr(options, key):
             raise errors.Invalid(f"--{key.replace('_', '-')} is only for Redfish.")
     wrong = errors.Invalid("An IPMI address is ipmi://HOST or ipmi://HOST:PORT, with an IPv6 address in brackets.")
@@ -116,28 +85,8 @@ def _ipmi_info(address: str, options: argparse.Namespace) -> dict[str, Any]:
         raise wrong from None
     if not host or parts.path.strip("/") or parts.query or parts.fragment:
         raise wrong
-    info = {"ipmi_address": host, "ipmi_port": port, "ipmi_hex_kg_key": os.environ.get(_KG_KEY_VARIABLE) or None}
+    info = {"ipmi_address": host, "ipmi_port": port}
     return {key: value for key, value in info.items() if value is not None}
-
-
-def _password(options: argparse.Namespace) -> str:
-    if options.password_file:
-        try:
-            with options.password_file.open() as file:
-                return str(file.readline(4096).rstrip("\r\n"))
-        except (OSError, UnicodeError) as error:
-            cause = error.strerror if isinstance(error, OSError) else "it is not text"
-            raise errors.Invalid(f"The password file cannot be read: {cause}.") from None
-    if _PASSWORD_VARIABLE in os.environ:
-        return os.environ[_PASSWORD_VARIABLE]
-    if not sys.stdin.isatty():
-        raise errors.Invalid(
-            f"There is no terminal to ask for the password. Use --password-file or {_PASSWORD_VARIABLE}."
-        )
-    try:
-        return getpass.getpass(f"Password of {options.username}: ")
-    except EOFError:
-        raise errors.Invalid("No password was given.") from None
 
 
 def _driver_info(options: argparse.Namespace) -> dict[str, Any]:
@@ -147,15 +96,7 @@ def _driver_info(options: argparse.Namespace) -> dict[str, Any]:
         raise errors.Invalid("The address must not hold a login. Use --username.")
     protocol = "ipmi" if address.lower().startswith("ipmi://") else "redfish"
     info = _ipmi_info(address, options) if protocol == "ipmi" else _redfish_info(address, options)
-    for pair in options.driver_info:
-        key, _, value = pair.partition("=")
-        if key not in _MORE_KEYS[protocol] or not value:
-            raise errors.Invalid(f"--driver-info takes KEY=VALUE, with one of: {', '.join(_MORE_KEYS[protocol])}.")
-        info[key] = value
-    if options.username:
-        info |= {f"{protocol}_username": options.username, f"{protocol}_password": _password(options)}
-    elif options.password_file:
-        raise errors.Invalid("--password-file needs --username.")
+    info |= login.driver_info(options, [protocol])[protocol]
     if protocol == "ipmi":
         check_ipmi.validate(info)
     else:
@@ -199,8 +140,8 @@ def _record(info: dict[str, Any], options: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(dir=output.parent, prefix=".recording-") as directory:
         with _connect(info, options) as session:
             recording = record.record(session, info)
-        login = session.login
-        known = {urlsplit(login.origin).hostname or "": "host", login.password: "secret", login.username: "person"}
+        used = session.login
+        known = {urlsplit(used.origin).hostname or "": "host", used.password: "secret", used.username: "person"}
         draft = Path(directory, "draft")
         with draft.open("w") as file:
             json.dump(anonymise(recording.documents, known | dict.fromkeys(session.tokens, "secret")), file, indent=1)

@@ -52,14 +52,27 @@ def add_yes(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask first")
 
 
-def confirm(question: str) -> None:
-    """Return only if the answer is yes."""
+def positive(text: str) -> int:
+    """The type of an argument that counts something."""
+    if not text.isdecimal() or len(text) > 7 or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 9999999")
+    return int(text)
+
+
+def ask(question: str) -> str:
+    """The answer is empty if there is nobody to give one."""
     sys.stdout.flush()
-    print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    print(f"{printable(question)} ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline() if sys.stdin else ""
     if not (answer and sys.stdin.isatty()):
         print(file=sys.stderr)
-    if answer.strip().lower() not in ("y", "yes"):
+    return answer.strip()
+
+
+def confirm(question: str) -> None:
+    """Return only if the answer is yes."""
+    answer = ask(f"{question} [y/N]")
+    if answer.lower() not in ("y", "yes"):
         raise errors.Error("Nothing was started." + ("" if answer else " Give --yes to start without a question."))
 
 

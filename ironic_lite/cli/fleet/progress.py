@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -16,6 +17,8 @@ from ironic_lite import errors
 from ironic_lite.cli.fleet import command
 from ironic_lite.cli.terminal import printable
 
+T = TypeVar("T")
+
 # The API lets only so many requests wait for hardware at one time.
 _REQUESTS_AT_ONCE = 8
 
@@ -25,7 +28,7 @@ class Progress:
 
     def __init__(self) -> None:
         self._console = Console(file=sys.stderr, highlight=False)
-        self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        self._live = Live(console=self._console, transient=True)
         self._last_change: object = None
 
     def __enter__(self) -> Self:
@@ -55,23 +58,41 @@ class Progress:
         head = Table.grid(padding=(0, 1))
         head.add_row(ProgressBar(total or 1, done, width=24), Text(printable(f"{done}/{total}  {status}")))
         lines = (Text(printable(f"  {line}"), "dim", no_wrap=True, overflow="ellipsis") for line in details)
-        self._live.update(Group(head, *lines), refresh=True)
+        self._live.update(Group(head, *lines))
+
+
+def run_all(jobs: Sequence[Callable[[], T]], doing: str, at_once: int = _REQUESTS_AT_ONCE) -> list[T]:
+    """The results in the order of the jobs. A terminal shows how many are done."""
+    with Progress() as progress:
+        return _run(jobs, at_once, lambda done: progress.update(done, len(jobs), doing))
 
 
 def on_each(nodes: Sequence[Mapping[str, Any]], doing: str, act: Callable[[str], Any]) -> int:
     """Call `act` with each node's UUID, several at once. Gives the number of failures, which stop no other node."""
-    failures, pool = 0, ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+
+    def succeeds(node: Mapping[str, Any]) -> bool:
+        try:
+            act(node["uuid"])
+        except errors.Error as error:
+            progress.note(f"{command.label(node)}: {error}", "red")
+            return False
+        return True
+
+    def show(done: int) -> None:
+        progress.update(done, len(nodes), doing, change=done * 10 // len(nodes) or None)
+
+    with Progress() as progress:
+        return _run([partial(succeeds, node) for node in nodes], _REQUESTS_AT_ONCE, show).count(False)
+
+
+def _run(jobs: Sequence[Callable[[], T]], at_once: int, show: Callable[[int], None]) -> list[T]:
+    pool = ThreadPoolExecutor(at_once)
     try:
-        with Progress() as progress:
-            calls = {pool.submit(act, node["uuid"]): node for node in nodes}
-            for done, call in enumerate(as_completed(calls), 1):
-                try:
-                    call.result()
-                except errors.Error as error:
-                    failures += 1
-                    progress.note(f"{command.label(calls[call])}: {error}", "red")
-                progress.update(done, len(nodes), doing, change=done * 10 // len(nodes) or None)
+        calls = [pool.submit(job) for job in jobs]
+        for done, call in enumerate(as_completed(calls), 1):
+            call.result()
+            show(done)
+        return [call.result() for call in calls]
     finally:
-        # After Ctrl-C no further node may be touched.
+        # After Ctrl-C or a fault, no further job may start.
         pool.shutdown(cancel_futures=True)
-    return failures
