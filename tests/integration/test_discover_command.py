@@ -212,7 +212,7 @@ def test_each_system_behind_a_certificate_is_enrolled_once_that_is_trusted(api, 
         f"{ROOT}/Systems": {"Members": [{"@odata.id": path} for path in paths]},
         **{path: {"PowerState": "Off", "Model": "Blade\x1b[2J"} for path in paths},
     }
-    certificate, tls = self_signed(tmp_path)
+    tls, certificate = self_signed(tmp_path / "ca"), tmp_path / "ca/bmc.pem"
     url = replay(rack.fleet, recording, tls)
     search = ["127.0.0.1", "--protocol=redfish", "--redfish-port", url.rpartition(":")[2]]
     assert statuses(discover(*search, "--yes", "--json")) == [(None, "failed")]
