@@ -18,6 +18,7 @@ _COMMANDS = {
     "rollout": ("cli.fleet.rollouts:main", "run steps across many nodes, within limits"),
     "baseline": ("cli.fleet.baselines:main", "say what firmware and settings servers should have, and mend drift"),
     "refresh": ("cli.fleet.refresh:main", "read the facts of many nodes from their BMCs now"),
+    "discover": ("cli.discover.command:main", "find the BMCs in a range of addresses, and enrol their servers"),
     "watch": ("cli.watch:main", "print notifications as they happen"),
     "import": ("cli.importing:main", "enrol a fleet from a file, or copy it from a running Ironic"),
     "explain": ("cli.explain:main", "say what a node is doing or why it failed, and what leads on"),
