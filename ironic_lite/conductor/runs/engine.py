@@ -172,7 +172,8 @@ def _suspend(task: Task, flow: Flow, run: Run, waiting: Waiting) -> None:
         return
     poll = waiting.poll and now + min(_FIRST_POLL + (now - since) / 4, waiting.poll)
     due = min(filter(None, (deadline, poll, waiting.until)), default=None)
-    wait = Wait(kind=waiting.kind, reason=waiting.reason, since=since, alive_at=alive_at, deadline=deadline)
+    fails_at = waiting.gives_up_at or deadline
+    wait = Wait(kind=waiting.kind, reason=waiting.reason, since=since, alive_at=alive_at, deadline=fails_at)
 
     def park() -> None:
         run.state.waiting = wait
