@@ -83,7 +83,6 @@ def ask_ipv6(mac, vendor, user_class):
         {
             "address": socket.inet_ntop(socket.AF_INET6, read(answer[3][12:])[5][:16]),
             "file": answer.get(59, b"").decode(),
-            "vendor": answer.get(16, b"")[6:].decode(),
             "dns": socket.inet_ntop(socket.AF_INET6, answer[23]) if answer.get(23) else None,
         }
         for answer in answers

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from configupdater import ConfigUpdater
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress, TaskID
 
 from ironic_lite import errors
+from ironic_lite.cli.config_file import ConfigFile
 from ironic_lite.conf import CONF
 from ironic_lite.ramdisk import build, fetch
 from ironic_lite.ramdisk.files import RamdiskFiles
@@ -85,11 +85,7 @@ def _build(options: argparse.Namespace, files: RamdiskFiles, console: Console) -
 
 def _configure(path: Path, files: RamdiskFiles, architecture: str) -> None:
     """The file keeps its comments, its owner and its mode."""
-    document = ConfigUpdater(strict=False)
-    document.optionxform = str  # type: ignore[method-assign,assignment]
-    document.read_string(path.read_text("utf-8-sig").rstrip("\n") + "\n")
-    if not document.has_section("conductor"):
-        document.add_section("conductor")
+    document = ConfigFile(path.read_text("utf-8-sig"), path)
     for name, file in (("deploy_kernel", files.kernel), ("deploy_ramdisk", files.initramfs)):
         by_architecture = CONF.conductor[f"{name}_by_arch"] | {architecture: file.as_uri()}
         document.set("conductor", f"{name}_by_arch", ",".join(map(":".join, by_architecture.items())))

@@ -1,17 +1,15 @@
 """`ironic-lite user`: add, change, remove and list the users of http_basic, while the service runs or not."""
 
 import argparse
-import getpass
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import bcrypt
 import sqlalchemy as sa
 
 from ironic_lite import db, errors
 from ironic_lite.access import editing, passwords, roles
+from ironic_lite.cli import logins
 from ironic_lite.conf import CONF
 from ironic_lite.db.tables.access import tokens
 from ironic_lite.runtime import process
@@ -50,19 +48,6 @@ def _parsed(path: Path, parse: Callable[[str], T]) -> T:
         return parse(editing.read(path))
     except ValueError as error:
         raise errors.ConfigurationError(f"Mend {path} first: {error}.") from None
-
-
-def _new_hash() -> str:
-    if sys.stdin.isatty():
-        typed = getpass.getpass("Password: ")
-        if typed != getpass.getpass("Password again: "):
-            raise errors.Invalid("The two passwords differ.")
-        password = typed.encode()
-    else:
-        password = sys.stdin.buffer.readline(1024).removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n")
-    if not 0 < len(password) <= passwords.LONGEST_PASSWORD or b"\0" in password:
-        raise errors.Invalid(f"A password must have 1 to {passwords.LONGEST_PASSWORD} bytes, and no NUL.")
-    return bcrypt.hashpw(password, bcrypt.gensalt()).decode()
 
 
 def _add(files: _Files, options: argparse.Namespace) -> None:
@@ -124,18 +109,6 @@ def _list(files: _Files, _options: argparse.Namespace) -> None:
         print(f"{user:{width}}  {role:7}  {scope}")
 
 
-def _name(text: str) -> str:
-    if not roles.is_name(text) or text != text.strip():
-        raise argparse.ArgumentTypeError("it must be 1 to 255 printable characters, without spaces around them")
-    return text
-
-
-def _user_name(text: str) -> str:
-    if ":" in text or text.startswith("#"):
-        raise argparse.ArgumentTypeError('it can neither contain ":" nor start with "#"')
-    return _name(text)
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="ironic-lite user",
@@ -154,11 +127,11 @@ def _parser() -> argparse.ArgumentParser:
         for option in ("--config-file", "--config-dir"):
             command.add_argument(option, action="append", default=[], metavar="PATH", help="as for the service")
         if name != "list":
-            command.add_argument("name", type=_user_name)
+            command.add_argument("name", type=logins.user_name)
         if name in ("add", "set"):
             command.add_argument("--role", choices=roles.ROLES)
             scope = command.add_mutually_exclusive_group()
-            scope.add_argument("--project", type=_name, help="confine the user to this project's nodes")
+            scope.add_argument("--project", type=logins.name, help="confine the user to this project's nodes")
         if name == "set":
             scope.add_argument("--system", action="store_true", help="give the user system scope")
             command.add_argument("--password", action="store_true", help="set a new password")
@@ -174,6 +147,6 @@ def main(arguments: Sequence[str]) -> None:
         if CONF.auth_strategy != "http_basic":
             raise errors.ConfigurationError("auth_strategy is not http_basic. Give the service's --config-file.")
         # Asked before the lock is taken, so that a slow typist holds up nobody.
-        options.hashed = _new_hash() if options.password else None
+        options.hashed = logins.hash_of(logins.read_new_password()) if options.password else None
         with editing.one_at_a_time(Path(CONF.http_basic_auth_user_file)):
             options.run(_Files(), options)

@@ -106,8 +106,6 @@ def test_dhcpv6_boots_enrolled_machines_and_names_no_gateway(network, tmp_path):
     assert offer["address"].startswith("2001:db8::1")
     assert (offer["file"], offer["dns"]) == (f"tftp://[{CONDUCTOR_6}]/snponly.efi", "2001:db8::53")
     assert network.offers(UEFI, version=6, ipxe=True)[0]["file"] == f"{listener}/boot.ipxe"
-    (by_http,) = network.offers(UEFI_HTTP, version=6)
-    assert (by_http["file"], by_http["vendor"]) == (f"{listener}/snponly.efi", "HTTPClient")
 
     # The kernel has learnt the prefix from the advertisements, and neither a gateway nor an address.
     eventually(lambda: "2001:db8::/64" in network.server.run("ip", "-6", "route").stdout)

@@ -126,18 +126,11 @@ def _dhcpv6() -> Iterator[str]:
     name_servers = (f"[{address}]" for address in _addresses("dns_servers", CONF.dhcp.dns_servers))
     yield ",".join(["dhcp-option=option6:dns-server", *name_servers])
     yield f"dhcp-option=tag:ipxe,option6:bootfile-url,{addresses.entry_script()}"
+    # UEFI HTTP boot is not offered: it needs a vendor class in the answer, which dnsmasq cannot encode for DHCPv6.
     for firmware, loader in loaders():
         for number in firmware.by_tftp:
-            yield from _ipv6_boot("PXEClient", number, f"tftp://[{CONF.my_ip}]/{loader}")
-        if firmware.by_http:
-            yield from _ipv6_boot("HTTPClient", firmware.by_http, f"{provisioning_url()}/{loader}")
-            vendor_class = _UEFI_ENTERPRISE.to_bytes(4) + len(b"HTTPClient").to_bytes(2) + b"HTTPClient"
-            yield f"dhcp-option-force=tag:!ipxe,tag:arch{firmware.by_http},option6:16,{vendor_class.hex(':')}"
-
-
-def _ipv6_boot(client: str, architecture: int, url: str) -> Iterator[str]:
-    yield f"dhcp-vendorclass=set:arch{architecture},enterprise:{_UEFI_ENTERPRISE},{client}:Arch:{architecture:05}"
-    yield f"dhcp-option=tag:!ipxe,tag:arch{architecture},option6:bootfile-url,{url}"
+            yield f"dhcp-vendorclass=set:arch{number},enterprise:{_UEFI_ENTERPRISE},PXEClient:Arch:{number:05}"
+            yield f"dhcp-option=tag:!ipxe,tag:arch{number},option6:bootfile-url,tftp://[{CONF.my_ip}]/{loader}"
 
 
 def _range() -> str:

@@ -1,0 +1,1 @@
+"""`ironic-lite init`: a safe first set-up."""
