@@ -75,8 +75,8 @@ def end_turn(rollout: Rollout, turn: Turn, status: Status, reason: str | None = 
 
 
 def _report_turn(rollout: Rollout, turn: Turn, outcome: str) -> None:
-    shown = ("node_uuid", "node_name", "status", "action", "reason", "run_uuid", "attempt")
-    notifications.emit(rollout, "node", outcome, **{name: getattr(turn, name) for name in shown})
+    shown = {name: getattr(turn, name) for name in ("node_uuid", "node_name", "reason", "run_uuid", "attempt")}
+    notifications.emit(rollout, "node", outcome, node_status=turn.status, node_action=turn.action, **shown)
 
 
 # The rollout's state
@@ -108,6 +108,17 @@ def _set_state(rollout: Rollout, state: State, service: str) -> None:
         rollout.pause_cause = rollout.paused_reason = None
     rollout.stamp()
     notifications.emit(rollout, "state_set", "success", service=service, previous_state=previous)
+
+
+def useful_targets(rollout: Rollout) -> list[str]:
+    """The requests that would change the rollout now."""
+    is_useful = {
+        "pause": rollout.state == State.RUNNING,
+        "resume": rollout.state == State.PAUSED,
+        "retry": rollout.state != State.CANCELLED and rollout.failed,
+        "cancel": rollout.state in (State.RUNNING, State.PAUSED),
+    }
+    return [target for target in is_useful if is_useful[target]]
 
 
 def _require(rollout: Rollout, what: str, *allowed: State) -> None:

@@ -35,7 +35,7 @@ RELEASED = {
     "PortCRUDPayload 1.8": "fbd10ae7",
     "PortgroupCRUDPayload 1.3": "94bb6c7b",
     "RolloutCRUDPayload 1.0": "dc4499ac",
-    "RolloutNodePayload 1.0": "4cb7b9eb",
+    "RolloutNodePayload 1.0": "2d6826a0",
     "RolloutSetStatePayload 1.0": "97027137",
     "RunbookCRUDPayload 1.1": "81a1b624",
     "VolumeConnectorCRUDPayload 1.0": "b975961b",

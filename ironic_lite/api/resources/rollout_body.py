@@ -75,7 +75,9 @@ KEYS = {
     "after_url": Param(_URL),
     "hook_timeout": Param(values.integer(1, 7 * 86400)),
     "dry_run": Param(values.BOOLEAN),
+    "plan_tag": Param(values.text(64, 1)),
 }
+TARGETS = ("pause", "resume", "cancel", "retry")
 _KINDS_OF_WORK = ("steps", "runbook", "baseline", "deploy")
 # A key, and those of which it needs one.
 _GOES_WITH = {

@@ -1,12 +1,13 @@
 """Choosing a new rollout's nodes, and giving each its turn."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import msgspec
 
-from ironic_lite import errors
+from ironic_lite import errors, redaction
 from ironic_lite.api import selecting
 from ironic_lite.api.request import Request
 from ironic_lite.conf import CONF
@@ -23,7 +24,7 @@ from ironic_lite.fleet import (
 from ironic_lite.fleet.rollout_verdicts import Go, Skip
 from ironic_lite.objects import Node
 from ironic_lite.objects.rollouts import Instance, Rollout, Status, Turn
-from ironic_lite.objects.steps import RequestedStep
+from ironic_lite.objects.steps import RequestedStep, StepEffects
 from ironic_lite.rpc import client
 
 _NODES_AT_ONCE = 500
@@ -37,6 +38,9 @@ class Plan:
     # In their order.
     turns: list[Turn] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    tag: str = ""
+    # What the work does to a server. Only a dry run finds out, and it cannot always.
+    effects: StepEffects | None = None
 
 
 def plan(request: Request, rollout: Rollout, *, is_dry_run: bool) -> Plan:
@@ -51,15 +55,16 @@ def plan(request: Request, rollout: Rollout, *, is_dry_run: bool) -> Plan:
         _spread(rollout.spread_by, selected, turns, result.warnings)
     if rollout.work.deploy:
         _give_instances(request, rollout.work.deploy.hostname, selected, turns)
-    samples: dict[tuple[str, str], tuple[Node, Turn]] = {}
+    samples: dict[tuple[str, ...], tuple[Node, Turn]] = {}
     for node, turn in _with_nodes(rollout, turns):
         turn.progress.was_deployed = rollout_verdicts.is_deployed(node)
         if turn.status == Status.PENDING:
             _foresee(request, rollout, node, turn, is_dry_run)
-        if turn.status == Status.PENDING and turn.action and turn.steps_in(rollout):
-            samples.setdefault((node.driver, turn.action), (node, turn))
+        if turn.status == Status.PENDING and turn.action:
+            samples.setdefault((node.driver, turn.action, *(step.step for step in turn.work.steps)), (node, turn))
     if is_dry_run:
-        result.warnings += _refusals(rollout, list(samples.values())[:_MOST_SAMPLES])
+        result.effects = _preview(rollout, list(samples.values()), result.warnings)
+    result.tag = _tag(rollout, turns)
     pending = [turn for turn in turns if turn.status == Status.PENDING]
     pending = [pending[index] for index in rollout_limits.order([turn.spread_value for turn in pending])]
     result.turns = pending + [turn for turn in turns if turn.status == Status.SKIPPED]
@@ -147,11 +152,32 @@ def _foresee(request: Request, rollout: Rollout, node: Node, turn: Turn, is_dry_
                 turn.status = Status.SKIPPED
 
 
-def _refusals(rollout: Rollout, samples: list[tuple[Node, Turn]]) -> Iterator[str]:
-    """A mistake in a step's name or arguments should show before the rollout starts."""
-    for node, turn in samples:
+def _preview(rollout: Rollout, samples: list[tuple[Node, Turn]], warnings: list[str]) -> StepEffects | None:
+    """Ask the nodes' conductors about the steps, so that a mistake in them shows before the rollout starts."""
+    if rollout.work.deploy:
+        return StepEffects(destroys_data=bool(samples), stops_instance=bool(samples))
+    effects, is_known = list[StepEffects](), len(samples) <= _MOST_SAMPLES
+    for node, turn in samples[:_MOST_SAMPLES]:
+        # A baseline has no steps yet for a node whose facts are unknown.
+        if not (steps := turn.steps_in(rollout)):
+            is_known = False
+            continue
         try:
             conductor = client.for_node(node, timeout=_SAMPLE_TIMEOUT)
-            conductor.preview_steps(node_uuid=node.uuid, flow=str(turn.action), steps=turn.steps_in(rollout))
+            preview = conductor.preview_steps(node_uuid=node.uuid, flow=str(turn.action), steps=steps)
+            effects += msgspec.convert(preview["steps"], list[StepEffects])
         except errors.Error as error:
-            yield f"The steps could not start on node {node.label} now. {error}"
+            warnings.append(f"The steps could not start on node {node.label} now. {error}")
+            is_known = False
+    return StepEffects.combined(effects) if is_known else None
+
+
+def _tag(rollout: Rollout, turns: list[Turn]) -> str:
+    """A digest of what will be done to which nodes. Secrets are left out, since a digest lets one test guesses."""
+    work = rollout.work
+    nodes = [
+        (turn.node_uuid, turn.action, turn.progress.was_deployed, turn.work.steps, rollout_instances.hostname_of(turn))
+        for turn in turns
+    ]
+    shown = redaction.data(msgspec.json.decode(msgspec.json.encode([work.steps, work.baseline_snapshot, nodes])))
+    return hashlib.sha256(msgspec.json.encode(shown, order="sorted")).hexdigest()

@@ -14,13 +14,14 @@ from ironic_lite.api.fields import Field
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources import rollout_body
 from ironic_lite.db.tables.nodes import nodes
-from ironic_lite.fleet import hook_origins, rollout_instances, rollout_limits, rollout_rights, windows
+from ironic_lite.fleet import hook_origins, rollout_changes, rollout_instances, rollout_limits, rollout_rights, windows
 from ironic_lite.images.source import redact
 from ironic_lite.objects.rollouts import Deployment, PauseCause, Rollout, State, Status, Turn, Window
 from ironic_lite.objects.steps import RequestedStep
 
 _TURNS = Turn.table.c
 _WITHHELD = "The policy withholds the reason from you."
+_ONLY_IN_REQUESTS = ("dry_run", "plan_tag")
 _COUNTS = schemas.record({status.value: {"type": "integer"} for status in Status})
 # What `rollout` gives, for the API's reference.
 FIELDS = (
@@ -33,9 +34,9 @@ FIELDS = (
     Field("pause_cause", values.one_of(*(cause.value for cause in PauseCause))),
     Field("paused_reason", values.LONG_TEXT),
     Field("counts", values.Kind(_COUNTS)),
+    Field("targets", values.set_of(values.one_of(*rollout_body.TARGETS), len(rollout_body.TARGETS))),
     Field("total", values.integer(0)),
-    Field("max_parallel", values.integer(1)),
-    *(Field(name, key.kind) for name, key in rollout_body.KEYS.items() if name not in ("dry_run", "max_parallel")),
+    *(Field(name, key.kind) for name, key in rollout_body.KEYS.items() if name not in _ONLY_IN_REQUESTS),
 )
 
 
@@ -50,6 +51,7 @@ def rollout(request: Request, found: Rollout) -> dict[str, Any]:
         **{name: getattr(found, name) for name in (*as_stored, *limits)},
         "where": found.selector,
         "counts": found.counts,
+        "targets": [] if found.is_new else rollout_changes.useful_targets(found),
         "total": sum(found.counts.values()),
         "waiting_until": opening if found.state == State.RUNNING and found.pending and opening > now else None,
         "estimated_end": _estimate_end(found, now),

@@ -49,6 +49,8 @@ def create(request: Request) -> pecan.Response:
     is_dry_run = request.payload.get("dry_run", False)
     rollout = rollout_body.new_rollout(request)
     plan = rollout_planning.plan(request, rollout, is_dry_run=is_dry_run)
+    if request.payload.get("plan_tag", plan.tag) != plan.tag:
+        raise errors.PreconditionFailed("The plan has changed since the dry run that gave this plan_tag. Make another.")
     if not rollout.pending:
         rollout.state, rollout.finished_at = State.DONE, clock.now()
     if is_dry_run:
@@ -57,10 +59,14 @@ def create(request: Request) -> pecan.Response:
         raise errors.Invalid("The selector matches no node, so the rollout would do nothing.")
     else:
         _store(rollout, plan.turns)
-    nodes = {"nodes": rollout_rendering.turns(request, rollout, plan.turns), "warnings": plan.warnings}
-    response = app.json_response(rollout_rendering.rollout(request, rollout) | nodes, 200 if is_dry_run else 201)
-    if not is_dry_run:
-        response.headerlist.append(("Location", f"{request.base}/v1/rollouts/{rollout.uuid}"))
+    reply = rollout_rendering.rollout(request, rollout)
+    reply |= {"nodes": rollout_rendering.turns(request, rollout, plan.turns), "warnings": plan.warnings}
+    if is_dry_run:
+        return app.json_response(
+            reply | {"plan_tag": plan.tag, "effects": plan.effects and plan.effects.as_dict()}, 200
+        )
+    response = app.json_response(reply, 201)
+    response.headerlist.append(("Location", f"{request.base}/v1/rollouts/{rollout.uuid}"))
     return response
 
 
@@ -176,7 +182,7 @@ _NODES_QUERY = {
     "status": Param(values.one_of(*(status.value for status in Status))),
 }
 _STATE_BODY = {
-    "target": Param(values.one_of("pause", "resume", "cancel", "retry"), required=True),
+    "target": Param(values.one_of(*rollout_body.TARGETS), required=True),
     "nodes": Param(values.set_of(values.text(255, 1), _MOST_NAMED_NODES)),
 }
 ROUTES = [

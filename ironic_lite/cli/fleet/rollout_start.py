@@ -17,6 +17,11 @@ _ACTIONS = {
     "deploy": "deployed, which overwrites the disk",
     "rebuild": "rebuilt, which overwrites the running system",
 }
+_EFFECTS = {
+    "destroys_data": "destroys data",
+    "stops_instance": "stops what runs on the server",
+    "must_finish": "must not be cut short",
+}
 
 
 def describe_steps(steps: list[dict[str, Any]] | None) -> str:
@@ -70,6 +75,7 @@ def _print_plan(plan: dict[str, Any], most_rows: int | None) -> None:
         "Runbook": output.as_text(plan["runbook"]),
         "Steps": describe_steps(plan["steps"]),
         "Image": plan["deploy"] and plan["deploy"]["image"],
+        "Effects": "; ".join(text for name, text in _EFFECTS.items() if (plan["effects"] or {}).get(name)),
         "Limits": "; ".join(_limits(plan)),
         "Before": plan["before_url"],
         "After": plan["after_url"],
@@ -77,15 +83,6 @@ def _print_plan(plan: dict[str, Any], most_rows: int | None) -> None:
     print("", *(printable(f"{name + ':':9}{text}") for name, text in lines.items() if text), "", sep="\n")
     for warning in plan["warnings"]:
         output.say(f"Warning: {warning}")
-
-
-def _work(plan: dict[str, Any]) -> dict[str, Any]:
-    """What will be done to which nodes."""
-    return {node["uuid"]: (node["action"], node["steps"]) for node in plan["nodes"] if node["status"] != "skipped"}
-
-
-def _has_work(plan: dict[str, Any]) -> bool:
-    return any(steps or not plan["baseline"] for _, steps in _work(plan).values())
 
 
 def start(
@@ -103,31 +100,26 @@ def start(
     if not isinstance(wants_only_plan, bool | None):
         raise errors.Invalid('"dry_run" must be true or false.')
     is_dry_run = options.dry_run or wants_only_plan
-
-    def make_plan() -> dict[str, Any]:
-        plan: dict[str, Any] = api.request("POST", "/rollouts", body | {"dry_run": True}).json()
+    while True:
+        plan = api.request("POST", "/rollouts", body | {"dry_run": True}).json()
         if not plan["nodes"]:
             raise errors.NotFound(f"No node matches {plan['where']}.")
-        return plan
-
-    plan = make_plan()
-    while True:
         _print_plan(plan, None if is_dry_run else _MOST_PLAN_ROWS)
-        if not _has_work(plan):
+        to_change = [node for node in plan["nodes"] if node["status"] != "skipped"]
+        if not any(node["steps"] or not plan["baseline"] for node in to_change):
             output.say("There is nothing to do, so no rollout was made.")
             return command.ExitStatus.SUCCESS
         if is_dry_run:
             return command.ExitStatus.SUCCESS
         if not options.yes:
-            command.confirm(f"Start on {output.counted(len(_work(plan)), 'node')}?")
-        prepare(set(_work(plan)))
-        if options.yes:
+            command.confirm(f"Start on {output.counted(len(to_change), 'node')}?")
+        prepare({node["uuid"] for node in to_change})
+        # The question may have stood for a long time, and only the plan that was read may start.
+        agreed = {} if options.yes else {"plan_tag": plan["plan_tag"]}
+        try:
+            name = api.request("POST", "/rollouts", agreed | body).json()["name"]
             break
-        # The question may have stood for a long time.
-        agreed, plan = plan, make_plan()
-        if _work(plan) == _work(agreed):
-            break
-        output.say("The plan has changed meanwhile.")
-    name = api.request("POST", "/rollouts", body).json()["name"]
+        except errors.PreconditionFailed:
+            output.say("The plan has changed meanwhile.")
     print(f"Started the rollout {name}.", flush=True)
     return command.ExitStatus.SUCCESS if options.no_wait else rollout_watch.watch(api, name)

@@ -26,7 +26,7 @@ class RolloutNodePayload(
     of=Rollout,
     actions=("node",),
     columns=_COLUMNS,
-    extras=text_fields("node_uuid", "node_name", "status", "action", "reason", "run_uuid")
+    extras=text_fields("node_uuid", "node_name", "node_status", "node_action", "reason", "run_uuid")
     | {"attempt": fields.IntegerField()},
 ):
     VERSION = "1.0"
