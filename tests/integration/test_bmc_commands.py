@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ironic_lite.cli.bmc import command
+from ironic_lite.cli.bmc import command, read_only
 from ironic_lite.cli.bmc.record import ABOUT
 from ironic_lite.cmd import demo
 from ironic_lite.conf import CONF
@@ -19,7 +19,7 @@ from ironic_lite.simulator.redfish.bmc import RedfishBMC
 from ironic_lite.simulator.redfish.protocol import CHASSIS, ROOT, SYSTEM, Fault, Quirk, Reply, ref
 from ironic_lite.simulator.redfish.replay import Replay
 from tests.integration.test_redfish import self_signed
-from tests.service import BIN
+from tests.service import BIN, eventually
 
 PASSWORD = "open-sesame-42"
 SESSIONS = f"{ROOT}/SessionService/Sessions"
@@ -254,18 +254,19 @@ def test_a_replay_refuses_what_the_recorded_allow_header_forbids(fleet, run, che
         assert failing(check(url).systems[0])["virtual_media"] == "no"
 
 
-@pytest.mark.parametrize("limit", ["--max-requests=9", "--max-mib=1", "--max-seconds=1"])
-def test_a_recording_that_reaches_a_limit_says_so(fleet, run, seen, tmp_path, limit):
-    server = redfish(fleet, bmc_delay=0.1 if "seconds" in limit else 0)
+@pytest.mark.parametrize("limit", ["--max-requests=9", "--max-mib=1", "--max-seconds=90"])
+def test_a_recording_that_reaches_a_limit_says_so(fleet, run, seen, tmp_path, monkeypatch, limit):
+    server = redfish(fleet)
+    if "seconds" in limit:
+        # Each request takes ten seconds on this clock, however busy the machine is.
+        monkeypatch.setattr(read_only, "time", SimpleNamespace(monotonic=lambda: 10 * len(seen)))
     change(server, f"{SYSTEM}/SecureBoot", Padding="x" * 2**20)
     done = run("record", server.bmc.url, limit, "-o", tmp_path / "bmc.json")
-    # On a loaded machine, the time may be over before there is anything to save.
-    if "seconds" not in limit or done.status != 6:
-        assert done.status == 1
-        assert json.loads((tmp_path / "bmc.json").read_text())[ABOUT]["CutShort"]
+    assert done.status == 1
+    assert json.loads((tmp_path / "bmc.json").read_text())[ABOUT]["CutShort"]
     assert limit.partition("=")[0] in done.err
+    eventually(lambda: server.bmc.open_sessions == 0)
     assert len(seen) <= 12
-    assert server.bmc.open_sessions == 0
 
 
 def test_a_failed_write_leaves_the_older_file(fleet, run, tmp_path, monkeypatch):
