@@ -25,6 +25,7 @@ _ERROR_BY_STATUS = {
     404: errors.NotFound,
     409: errors.Conflict,
     410: errors.Gone,
+    412: errors.PreconditionFailed,
     **dict.fromkeys((502, 503, 504), errors.Unavailable),
 }
 
