@@ -8,6 +8,7 @@ import ironic_lite
 
 # command: "module:function" that takes its arguments, and what it does. Only the chosen one is imported.
 _COMMANDS = {
+    "init": ("cli.init.command:main", "ask a few questions, and write a safe set-up"),
     "audit": ("cli.audit:main", "print who changed what, and who was refused"),
     "user": ("cli.users:main", "add, change, remove and list the users of http_basic"),
     "serve": ("cmd.services:serve", "run the API and a conductor in one process"),
