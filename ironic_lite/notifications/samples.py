@@ -16,8 +16,8 @@ LOG = logging.getLogger(__name__)
 
 
 class Sender:
-    def __init__(self, notifier: Any) -> None:
-        self._notifier = notifier
+    def __init__(self, notifiers: list[Any]) -> None:
+        self._notifiers = notifiers
 
     def send(self, event_type: str, subject: dict[str, Any], readings: dict[str, Any]) -> None:
         wanted = {name.lower() for name in CONF.sensor_data.data_types}
@@ -28,7 +28,8 @@ class Sender:
                 "event_type": f"{event_type}.update",
                 "timestamp": clock.now().strftime("%Y-%m-%dT%H:%M:%S.%f"),
             }
-            self._notifier.info({}, event_type, header | subject | {"payload": readings})
+            for notifier in self._notifiers:
+                notifier.info({}, event_type, header | subject | {"payload": readings})
 
 
 def sender() -> Sender | None:
@@ -49,4 +50,5 @@ def sender() -> Sender | None:
     except messaging.MessagingException as error:
         LOG.warning("send_sensor_data has no effect, as the transport_url for notifications cannot be used: %s", error)
         return None
-    return Sender(messaging.Notifier(transport, f"{CONDUCTOR}.{CONF.host}", driver=sorted(installed), retry=0))
+    publisher = f"{CONDUCTOR}.{CONF.host}"
+    return Sender([messaging.Notifier(transport, publisher, driver=name, retry=0) for name in sorted(installed)])
