@@ -10,7 +10,7 @@ from oslo_utils import netutils
 from ironic_lite import errors, images
 from ironic_lite.conf import CONF, provisioning_url
 from ironic_lite.conf.provisioning import BASE_URL
-from ironic_lite.drivers import web_root
+from ironic_lite.drivers import node_images, web_root
 from ironic_lite.drivers.parameters import DriverInfo
 from ironic_lite.drivers.steps import Waiting
 from ironic_lite.objects import Node
@@ -27,8 +27,7 @@ def instance_source(node: Node, key: str, checksum: Any = None, **details: Any) 
     href = node.instance_info.get(key)
     if not href or not isinstance(href, str):
         raise errors.Invalid(f"instance_info/{key} of node {node.label} must be set to a URL or an image's UUID.")
-    project = node.instance_info.get("project_id") if not (node.lessee or node.owner) else node.lessee or node.owner
-    return images.Source(href.strip(), None if checksum is None else str(checksum), project=project, **details)
+    return node_images.for_instance(node, href, None if checksum is None else str(checksum), **details)
 
 
 def fetch(source: images.Source, *, disk: bool = False) -> images.Image | Waiting:

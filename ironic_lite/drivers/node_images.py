@@ -8,15 +8,23 @@ from ironic_lite.objects import Node
 _PULL_SECRET = "image_pull_secret"
 
 
+def is_leased(node: Node) -> bool:
+    """Whether the instance's user is another project than the one that looks after the server."""
+    return node.lessee not in (None, node.owner)
+
+
 def for_instance(node: Node, href: str, checksum: str | None = None, **details: Any) -> images.Source:
     """An image that the node's user has named."""
     project = node.lessee or node.owner or str(node.instance_info.get("project_id") or "") or None
-    return _source(node, href, ("instance_info", "driver_info"), checksum=checksum, project=project, **details)
+    # A lessee could learn the secret in driver_info by naming a registry of its own.
+    secret_fields = ("instance_info",) if is_leased(node) else ("instance_info", "driver_info")
+    return _source(node, href, secret_fields, checksum=checksum, project=project, **details)
 
 
-def for_operator(node: Node, href: str, *, trusted: bool = False) -> images.Source:
-    """An image that driver_info names, or with `trusted` the configuration. The user has no say in it."""
-    return _source(node, href, ("driver_info",), project=None if trusted else node.owner, trusted=trusted)
+def for_operator(node: Node, href: str, checksum: str | None = None, *, trusted: bool = False) -> images.Source:
+    """An image that driver_info or a step names, or with `trusted` the configuration. The user has no say in it."""
+    project = None if trusted else node.owner
+    return _source(node, href, ("driver_info",), checksum=checksum, project=project, trusted=trusted)
 
 
 def _source(node: Node, href: str, secret_fields: tuple[str, ...], **details: Any) -> images.Source:

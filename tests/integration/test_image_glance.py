@@ -14,6 +14,7 @@ from tests.integration.test_image_cache import DATA, MIB, OTHER, SHA256
 from tests.integration.test_precache import Request
 from tests.origin import Origin
 from tests.service import Service
+from tests.site import CONTENT, Site, holds_image
 
 site = test_image_cache.site
 HIDDEN = "no active image of that id that is visible"
@@ -128,3 +129,17 @@ def test_an_operator_precaches_a_private_image_by_its_uuid(server, tmp_path):
         assert absent in service.api.refused(400, "POST", "/os-aggregates/all/images", {"cache": [{"id": absent}]})
         [row] = Request(service, {"id": image}).finish()
     assert (row["id"], row["status"], row["bytes_done"]) == (image, "cached", len(DATA))
+
+
+def test_an_instances_project_leases_the_node_and_uses_its_private_image(server, tmp_path):
+    info = {"image_source": server.add(CONTENT, owner="blue", visibility="private"), "project_id": "blue"}
+    with Site(tmp_path, glance={"endpoint_override": server.url}) as site:
+        machine, node = site.enrol(fields={"owner": "red", "instance_info": info, "automated_clean": False})
+        assert node.make_active()["lessee"] == "blue"
+        assert holds_image(machine.disk)
+        assert node.go("deleted", "available")["lessee"] is None
+
+        # A lessee that somebody has set is neither replaced nor removed.
+        node.patch(lessee="green", instance_info=info)
+        assert HIDDEN in node.go("active", "deploy failed")["last_error"]
+        assert node.go("deleted", "available")["lessee"] == "green"

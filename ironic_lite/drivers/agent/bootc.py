@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ironic_lite import errors, images
 from ironic_lite.conf import CONF
-from ironic_lite.drivers import downloads
+from ironic_lite.drivers import downloads, node_images
 from ironic_lite.drivers.agent import configdrive, steps
 from ironic_lite.drivers.agent.deploy import CustomAgentDeploy
 from ironic_lite.drivers.steps import Outcome, Waiting, step
@@ -70,7 +70,9 @@ class BootcDeploy(CustomAgentDeploy):
         if not steps.offered(task, _INSTALL):
             raise errors.StepFailed(f"The agent (version {task.node.agent.version or 'unknown'}) cannot run bootc.")
         source = _source(task.node)
-        login = logins.for_registry(reference.parse(source.href), source.pull_secret)
+        # The container runs as root in the ramdisk, where it can read the login. So a lessee's gets only its own.
+        may_log_in = source.pull_secret or not node_images.is_leased(task.node)
+        login = logins.for_registry(reference.parse(source.href), source.pull_secret) if may_log_in else None
         arguments = {
             "image_source": source.href,
             "configdrive": configdrive.for_agent(task.node),

@@ -80,7 +80,7 @@ class DirectDeploy(CustomAgentDeploy):
         source = _image_source(node)
         source.validate(require_checksum=True)
         if not downloads.can_serve() and not source.href.startswith(("http://", "https://")):
-            raise errors.Invalid("The agent can get this image only from the provisioning listener: set my_ip.")
+            raise errors.Invalid("The agent can get this image only from a conductor: set my_ip, or [deploy] http_url.")
         super().validate(task)
         layout.validate(task)
 
@@ -168,7 +168,7 @@ def _file_systems(task: Task) -> dict[str, Any]:
 def _image_info(node: Node, source: images.Source, image: images.Image) -> dict[str, Any]:
     return {
         "id": image.digest,
-        # Without a listener the agent goes to the origin, and must find there what was verified here.
+        # If this conductor serves no files, the agent goes to the origin, and must find there what was verified here.
         "urls": [downloads.url_of(image, "image") if downloads.can_serve() else source.href],
         "checksum": image.digest,
         "os_hash_algo": "sha256",

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from ironic_lite import errors, images
 from ironic_lite.conf import CONF
-from ironic_lite.drivers import downloads
+from ironic_lite.drivers import downloads, node_images
 from ironic_lite.drivers.boot import addresses, device, parameters, secure_boot
 from ironic_lite.drivers.interfaces import BootInterface
 from ironic_lite.drivers.parameters import DriverInfo
@@ -41,13 +41,16 @@ def sources(node: Node, purpose: str, *, on_media: bool = False) -> dict[str, im
     for prefix in (purpose, "deploy") if purpose in ("service", "rescue") else ("deploy",):
         for key in (f"{prefix}_iso", f"redfish_{prefix}_iso") if on_media else ():
             if href := info.text(key, "").strip():
-                return {ISO: images.Source(href, project=node.owner)}
+                return {ISO: node_images.for_operator(node, href)}
         keys = {part: f"{prefix}_{part}" for part in _PAIR}
         if any(node.driver_info.get(key) for key in keys.values()):
-            return {part: images.Source(info.text(key).strip(), project=node.owner) for part, key in keys.items()}
+            return {part: node_images.for_operator(node, info.text(key)) for part, key in keys.items()}
         for configured in (lambda key: by_architecture(node, key), CONF.conductor.get):
             if all(map(configured, keys.values())):
-                return {part: images.Source(str(configured(key)), trusted=True) for part, key in keys.items()}
+                return {
+                    part: node_images.for_operator(node, str(configured(key)), trusted=True)
+                    for part, key in keys.items()
+                }
     raise errors.Invalid(
         f"Node {node.label} has no ramdisk to boot. Set deploy_kernel and deploy_ramdisk "
         "in its driver_info, or for all nodes in the [conductor] options."
@@ -64,8 +67,9 @@ def _instance_sources(node: Node) -> dict[str, images.Source]:
 
 
 def by_architecture(node: Node, option: str) -> str | None:
-    """The value that a [conductor] option has for the node's cpu_arch alone."""
-    return CONF.conductor.get(f"{option}_by_arch", {}).get(str(node.properties.get("cpu_arch")))
+    """The value that a [conductor] option has for the node's cpu_arch alone. Those for servicing have none."""
+    name = f"{option}_by_arch"
+    return CONF.conductor[name].get(str(node.properties.get("cpu_arch"))) if name in CONF.conductor else None
 
 
 def command_line(node: Node, purpose: str, *, on_media: bool = False) -> str:

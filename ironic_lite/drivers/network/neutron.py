@@ -260,7 +260,7 @@ def _bind(
 
 def _boots_from(task: Task, network: str) -> bool:
     # The ramdisk deploy interface boots the instance itself from the network.
-    has_ramdisk = network != "tenant" or task.node.deploy_interface == "ramdisk"
+    has_ramdisk = network != "tenant" or bool(task.driver.deploy and task.driver.deploy.instance_is_ramdisk)
     return has_ramdisk and isinstance(task.driver.boot, NetworkBoot)
 
 

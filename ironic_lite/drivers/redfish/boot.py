@@ -9,7 +9,7 @@ from typing import ClassVar
 from ironic_lite import errors, images
 from ironic_lite.conf import CONF
 from ironic_lite.conf.boot import RAMDISK_DOWNLOAD_SOURCES
-from ironic_lite.drivers import downloads, lasting_files, power
+from ironic_lite.drivers import downloads, lasting_files, node_images, power
 from ironic_lite.drivers.boot import device, iso, kernels
 from ironic_lite.drivers.parameters import DriverInfo
 from ironic_lite.drivers.redfish import media
@@ -29,9 +29,9 @@ _FILE_SHARES = ("nfs://", "cifs://", "smb://")
 def _esp_source(node: Node) -> images.Source | None:
     """Required under UEFI. In BIOS mode it is used if there is one, so that the ISO boots either way."""
     if own := DriverInfo(node).text("bootloader", "").strip():
-        return images.Source(own, project=node.owner)
+        return node_images.for_operator(node, own)
     if configured := kernels.by_architecture(node, "bootloader") or CONF.conductor.bootloader:
-        return images.Source(configured, trusted=True)
+        return node_images.for_operator(node, configured, trusted=True)
     if kernels.boot_mode(node) == "uefi":
         raise errors.Invalid(
             f"Node {node.label} needs an ESP image to boot from an ISO. "

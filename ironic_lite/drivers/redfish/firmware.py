@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from ironic_lite import errors, images
 from ironic_lite.conf import CONF
-from ironic_lite.drivers import downloads
+from ironic_lite.drivers import downloads, node_images
 from ironic_lite.drivers.interfaces import FIRMWARE_SETTINGS, FirmwareInterface
 from ironic_lite.drivers.redfish import (
     changes,
@@ -34,7 +34,7 @@ _TASKS_TO_READ = 5
 
 
 def _source(task: Task, image: dict[str, Any]) -> images.Source:
-    return images.Source(image["url"].strip(), image.get("checksum"), project=task.node.owner)
+    return node_images.for_operator(task.node, image["url"], image.get("checksum"))
 
 
 def _plan_transfer(
