@@ -23,9 +23,11 @@ def offer(options):
         head = bytes([1, 1, 6, 0, 1, 2, 3, 4, 0, 0, 128, 0]) + bytes(16) + bytes([2, 0, 0, 0, 0, 1]).ljust(208, b"\\0")
         udp.sendto(head + bytes([99, 130, 83, 99, 53, 1, 1]) + options + b"\\xff", ("255.255.255.255", 67))
         reply = udp.recv(1500)
-    print(socket.inet_ntoa(reply[16:20]), reply[108:236].rstrip(b"\\0").decode())
+    vendor_class = ["HTTPClient"] if bytes([60, 10]) + b"HTTPClient" in reply else []
+    print(socket.inet_ntoa(reply[16:20]), reply[108:236].rstrip(b"\\0").decode(), *vendor_class)
 offer(bytes([93, 2, 0, 0]))
 offer(bytes([93, 2, 0, 7]))
+offer(bytes([93, 2, 0, 16]))
 offer(bytes([93, 2, 0, 7, 77, 4]) + b"iPXE")
 with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
     udp.settimeout(30)
@@ -72,10 +74,12 @@ def test_dnsmasq_is_configured_restarted_and_never_left_behind(tmp_path):
             second = eventually(lambda: (found := dnsmasq_of(service)) != first and found)
             eventually(lambda: service.log.count("TFTP root is") == 2)
             client = ["nsenter", "--net", "--target", far_end.read_text().strip(), sys.executable, "-c", CLIENT]
+            listener = f"http://192.0.2.1:{service.options['provisioning']['port']}"
             assert subprocess.run(client, capture_output=True, text=True).stdout.splitlines() == [
                 "192.0.2.50 undionly.kpxe",
                 "192.0.2.50 snponly.efi",
-                f"192.0.2.50 http://192.0.2.1:{service.options['provisioning']['port']}/boot.ipxe",
+                f"192.0.2.50 {listener}/snponly.efi HTTPClient",
+                f"192.0.2.50 {listener}/boot.ipxe",
                 "TFTP opcode 3",
             ]
         eventually(lambda: not is_running(second))

@@ -370,7 +370,9 @@ def test_a_tenant_cannot_have_an_image_fetched_in_another_projects_name(user, ad
         record = Node.new(**{name: shown[name] for name in ("owner", "lessee", "instance_info")})
         return instance_source(record, "image_source").project
 
-    assert fetched_for(owner.patch(node.path, instance_info=image | {"project_id": project.other})) == project.owner
+    # A deployment would make that project the lessee.
+    owner.refused(403, "PATCH", node.path, [op("add", "/instance_info", image | {"project_id": project.other})])
+    assert fetched_for(owner.patch(node.path, instance_info=image)) == project.owner
     owner.refused(403, "PATCH", node.path, [op("remove", "/owner")])
     assert "lessee" in owner.refused(403, "PATCH", node.path, [op("add", "/lessee", project.other)])
     owner.patch(node.path, lessee=project.other, instance_info={})
@@ -380,6 +382,14 @@ def test_a_tenant_cannot_have_an_image_fetched_in_another_projects_name(user, ad
     user("owner admin").refused(403, "POST", "/nodes", body)
     leased = user("other admin").patch(node.path, instance_info=image | {"project_id": project.owner})
     assert fetched_for(leased) == project.other
+
+
+def test_only_a_system_administrator_sends_a_raw_command(user, admin, project):
+    path = f"{admin.create_node('ipmi', owner=project.owner).path}/vendor_passthru?method=send_raw"
+    for who in ("owner admin", "system member"):
+        user(who).refused(403, "POST", path, {"raw_bytes": "0x06 0x01"})
+    # It gets as far as the driver, which finds no BMC address.
+    assert "ipmi_address" in admin.refused(400, "POST", path, {"raw_bytes": "0x06 0x01"})
 
 
 # Steps

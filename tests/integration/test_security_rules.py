@@ -12,6 +12,7 @@ from ironic_lite.api.routes import ROUTES
 from tests.api.support import op, unique
 from tests.integration import test_agent_endpoints
 from tests.integration.test_agent_endpoints import heartbeat
+from tests.integration.test_redfish import enrol as enrol_redfish
 from tests.service import Service, fault
 
 agents, booted = test_agent_endpoints.agents, test_agent_endpoints.booted
@@ -99,13 +100,12 @@ def test_the_provisioning_listener_caps_bodies_before_parsing(agents):
     agents.refused(413, "POST", "/heartbeat/any", data=b" " * (2**20 + 1))
 
 
-@pytest.mark.parametrize("driver", ["ipmi", "redfish"])
-def test_no_passthru_takes_a_raw_command_or_a_bmc_path(api, driver):
-    node = api.create_node(driver)
-    assert "Known: none" in api.refused(
-        400, "POST", f"{node.path}/vendor_passthru?method=send_raw", {"raw_bytes": "6 1"}
-    )
-    assert api.get(f"/drivers/{driver}")["enabled_vendor_interfaces"] == ["no-vendor"]
+def test_no_passthru_takes_a_bmc_path(site):
+    server, node = enrol_redfish(site)
+    for path in ("../../Systems/1", "/redfish/v1/Systems/1"):
+        site.api.refused(404, "GET", f"{node.path}/vendor_passthru", params={"method": "get_subscription", "id": path})
+        site.api.refused(404, "DELETE", f"{node.path}/vendor_passthru?method=delete_subscription", {"id": path})
+    assert server.bmc.changes == []
 
 
 def test_a_raw_command_is_no_step(site):

@@ -99,17 +99,17 @@ class IdracManagement(RedfishManagement):
     def get_identity(self, task: Task) -> Identity:
         return _identity(BMC(task))
 
-    @step(clean=0, service=0, repeatable=True, destroys_data=False, stops_instance=False, must_finish=False)
+    @step(clean=0, service=0, verify=0, repeatable=True, destroys_data=False, stops_instance=False, must_finish=False)
     def clear_job_queue(self, task: Task) -> Outcome:
         """Delete every job of the iDRAC, with the changes that wait for a boot."""
         return _carry_out(task, _ClearJobQueue())
 
-    @step(clean=0, service=0, repeatable=True, destroys_data=False, stops_instance=False, must_finish=False)
+    @step(clean=0, service=0, verify=0, repeatable=True, destroys_data=False, stops_instance=False, must_finish=False)
     def reset_idrac(self, task: Task) -> Outcome:
         """Restart the iDRAC, and wait until it is ready. The server keeps running."""
         return _carry_out(task, _Restart())
 
-    @step(clean=0, service=0, repeatable=True, destroys_data=False, stops_instance=False, must_finish=False)
+    @step(clean=0, service=0, verify=0, repeatable=True, destroys_data=False, stops_instance=False, must_finish=False)
     def known_good_state(self, task: Task) -> Outcome:
         """Restart the iDRAC, then clear its job queue."""
         if progress.load(task).active_at is None:

@@ -199,6 +199,7 @@ class System:
             "On": server.power_on,
             "ForceOff": server.power_off,
             "ForceRestart": server.reset,
+            "GracefulRestart": server.reset,
             "Nmi": lambda: server.record("nmi"),
             **({} if self._has(Quirk.NO_SOFT_OFF) else {"GracefulShutdown": server.press_power_button}),
         }
@@ -212,7 +213,7 @@ class System:
             raise Fault(409, "ActionParameterValueConflict", "The value conflicts with the server's state.")
         self._refuse_next_reset = self._has(Quirk.BUSY_AFTER_POWER)
         self._old_progress = self._boot_progress()
-        self._boots += kind in ("On", "ForceRestart")
+        self._boots += kind in ("On", "ForceRestart", "GracefulRestart")
         self._since_reset.start(seconds)
         if kind == "ForceOff":
             self._since_force_off.start(seconds)
