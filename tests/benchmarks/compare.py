@@ -13,6 +13,8 @@ from typing import NamedTuple
 import psutil
 
 from tests.benchmarks.workload import Client, Workload
+from tests.logins import Logins
+from tests.maintenance import key_file
 from tests.peers import MariaDB, RabbitMQ
 from tests.service import Service, free_port
 from tests.upstream import Upstream
@@ -37,6 +39,8 @@ ROWS = {
 }
 _WORK = ("enrol", "show", "patch", "list_in_detail", "list_for_nova", "cycle")
 _CLUSTER_MUST_REACH = 4
+_SECURED_MUST_KEEP = 0.8
+_SECURED_ROUNDS = 3
 _SCALE = {"ms": 1000, "s": 1, "MB": 1e-6}
 
 
@@ -119,6 +123,26 @@ def run(kind, directory, cluster):
         return measure(kind(directory, programs, DEFAULT=default, database={"connection": database.url}), 2)
 
 
+def compare_secured(directory):
+    """Print how much of its speed ironic-lite keeps with roles, audit and encryption on. True if that is enough."""
+    security = Logins(directory).options | {"secret_key_file": key_file(directory / "keys")}
+    sides = {"plain": {}, "secured": {"DEFAULT": security, "audit": {"enabled": True}}}
+    rounds = {side: [] for side in sides}
+    # In turn, so that a change in the machine's speed falls on both.
+    for number in range(_SECURED_ROUNDS):
+        for side, options in sides.items():
+            print(side, file=sys.stderr)
+            rounds[side].append(measure(Lite(directory / f"{side}-{number}", **options), 1))
+    print("| Work | Plain | With roles, audit and encryption | Speed kept |\n|---|---|---|---|")
+    kept = {}
+    for name in _WORK:
+        plain, secured = (statistics.median(results[name] for results in rounds[side]) for side in sides)
+        kept[name] = plain / secured
+        verdict = f"{kept[name]:.0%}" + (" (missed)" if kept[name] < _SECURED_MUST_KEEP else "")
+        print(f"| {ROWS[name].label} | {shown(name, plain)} | {shown(name, secured)} | {verdict} |")
+    return min(kept.values()) >= _SECURED_MUST_KEEP
+
+
 def shown(name, value):
     scaled = value * _SCALE[ROWS[name].unit]
     return f"{scaled:.{0 if scaled >= 100 else 1 if scaled >= 10 else 2}f} {ROWS[name].unit}"
@@ -148,10 +172,14 @@ def chart(ratios, targets):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cluster", action="store_true", help="an API and two conductors, on MariaDB and RabbitMQ")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--cluster", action="store_true", help="an API and two conductors, on MariaDB and RabbitMQ")
+    mode.add_argument("--secured", action="store_true", help="ironic-lite with and without roles, audit and encryption")
     parser.add_argument("--chart", type=Path, default=Path("build/bench.svg"), help="where it goes (%(default)s)")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        if options.secured:
+            sys.exit(not compare_secured(Path(scratch)))
         theirs, ours = (run(kind, Path(scratch) / kind.__name__, options.cluster) for kind in (Upstream, Lite))
     ratios = {name: theirs[name] / ours[name] for name in ROWS}
     targets = (

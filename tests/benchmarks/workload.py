@@ -1,17 +1,25 @@
 """The work that both products are given, over HTTP alone. Every answer is checked."""
 
+import base64
 import http.client
 import itertools
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.logins import PASSWORD
+
 CLIENTS = 4
 NOVA_FIELDS = (
     "uuid,power_state,target_power_state,provision_state,target_provision_state,last_error,maintenance,"
     "properties,instance_uuid,traits,resource_class"
 )
-_HEADERS = {"X-OpenStack-Ironic-API-Version": "1.115", "Content-Type": "application/json"}
+_HEADERS = {
+    "X-OpenStack-Ironic-API-Version": "1.115",
+    "Content-Type": "application/json",
+    # A service without a login ignores it.
+    "Authorization": f"Basic {base64.b64encode(f'root:{PASSWORD}'.encode()).decode()}",
+}
 _SERVICE = {"service_steps": [{"interface": "vendor", "step": "log_passthrough"}]}
 _CYCLE = [
     ("manage", {}, "manageable"),
