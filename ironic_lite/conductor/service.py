@@ -19,6 +19,7 @@ from ironic_lite.conductor.endpoints.networking import Networking
 from ironic_lite.conductor.endpoints.precache import Precaching
 from ironic_lite.conductor.endpoints.precache_host import PrecacheHost
 from ironic_lite.conductor.endpoints.provisioning import Provisioning
+from ironic_lite.conductor.endpoints.rollouts import Rollouts
 from ironic_lite.conductor.endpoints.settings import Settings
 from ironic_lite.conductor.jobs.precache import PrecacheRequests
 from ironic_lite.conductor.jobs.registry import all_jobs
@@ -57,6 +58,7 @@ class Conductor:
             PrecacheHost(scheduler),
             Precaching(scheduler, precache.job),
             Provisioning(scheduler),
+            Rollouts(scheduler),
             Settings(scheduler),
         ]
         jobs = all_jobs(scheduler, precache, consoles.sweep)
