@@ -122,6 +122,8 @@ class Host:
     def inspect(self):
         self.api.refused(404, "GET", f"{self.node.path}/inventory")
         self.node.go("inspect", "manageable")
+        # The operator's next call comes seconds later, when the agent has begun its heartbeats.
+        eventually(lambda: self.server.agent.heartbeats)
         return self.api.get(f"{self.node.path}/inventory")
 
     def provision(self, image, deploy_interface=None, **request):
@@ -284,6 +286,19 @@ def test_a_host_that_may_not_be_powered_off_is_provisioned_and_rebooted(metal3):
     eventually(lambda: host.server.events.count("boot disk") == boots + 1)
     host.deprovision()
     assert "power off" not in host.server.events
+
+
+def test_a_key_that_is_null_counts_as_removed_and_its_own_keys_stay(metal3):
+    host = Host(metal3, "redfish-virtualmedia")
+    host.register(cleans=False)
+    cleared = ("deploy_iso", "deploy_kernel", "deploy_ramdisk", "kernel_append_params", "external_http_url")
+    driver_info = host.server.driver_info | {"bootloader": metal3.origin.url("esp"), "metal3_own": "kept"}
+    instance_info = NO_IMAGE | metal3.image | {"image_pull_secret": None, "capabilities": None, "metal3_own": "kept"}
+    host.node.patch(driver_info=driver_info | dict.fromkeys(cleared), instance_info=instance_info)
+    host.node.go("provide", "available")
+    shown = host.node.go("active", "active")
+    assert holds_image(host.server.disk)
+    assert shown["driver_info"]["metal3_own"] == shown["instance_info"]["metal3_own"] == "kept"
 
 
 def test_a_provisioned_host_is_adopted_after_the_database_is_lost(metal3):

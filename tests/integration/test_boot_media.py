@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import time
 
 import pytest
 import requests
@@ -187,7 +186,6 @@ def test_an_attached_image_lasts_until_it_leaves_the_drive(tmp_path):
         # As the cache's eviction would, once a grant had expired.
         for blob in (site.service.state_path / "cache/blobs").iterdir():
             blob.unlink()
-        time.sleep(1)
         site.service.start()
         assert requests.get(first, timeout=60).content == b"data"
         assert status_of(first.replace("-0-", "-1-")) == 404

@@ -1,6 +1,7 @@
 """The deploy interfaces other than direct, images from a registry, and a server with no BMC."""
 
 import base64
+import json
 
 import pytest
 
@@ -17,8 +18,10 @@ NO_CLEANING = {"automated_clean": False}
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with Registry(LOGIN) as registry:
+        logins = registry.directory / "auth.json"
+        logins.write_text(json.dumps({"auths": {f"{registry.host}/shared": {"auth": LOGIN}}}))
         options = {
-            "oci": {"verify_ca": registry.ca_file},
+            "oci": {"verify_ca": registry.ca_file, "authentication_config": logins},
             "conductor": {"clean_step_priority_override": "deploy.erase_pstore:50"},
             "api": {"disallow_clean_steps": "deploy.burnin_cpu"},
         }
@@ -94,6 +97,13 @@ def test_a_container_is_installed_by_the_agent(site, interface):
     assert "write_image" not in deploy_steps(node)
 
 
+@pytest.mark.parametrize("lessee", [None, "blue"])
+def test_the_operators_login_reaches_no_container_of_a_lessee(site, lessee):
+    server, node = enrol(site, "bootc", {"image_source": site.registry.push_container("shared/os:1")}, lessee=lessee)
+    arguments = sent_to_agent(server, node, "execute_bootc_install")["step"]["args"]
+    assert (arguments["oci_pull_secret"] is None) == bool(lessee)
+
+
 @pytest.mark.parametrize("interface", ["bootc", "direct"])
 def test_the_wrong_kind_of_image_fails_before_the_server_is_touched(site, interface):
     registry = site.registry
@@ -158,7 +168,8 @@ def test_a_server_without_a_bmc_is_cleaned_and_deployed_through_its_agent(site):
     assert (server.events.count("boot agent"), server.events.count("power off")) == (1, 0)
 
     # Its instance has no agent, so cleaning waits for somebody to reboot it from the network.
-    node.go("deleted", "clean wait")
+    node.send("deleted")
+    eventually(lambda: any("Reboot it by hand" in line for line in node.history()))
     server.set_boot_device("pxe")
     server.reset()
     node.reaches("available")
