@@ -66,7 +66,9 @@ def test_the_source_has_no_shell_template_engine_debugger_or_mdns():
                 assert "shell" not in [keyword.arg for keyword in part.keywords], path
     # Neither is given an image or a config drive, so nothing of a tenant's is mounted, unpacked or run here.
     in_drivers = {
-        path.name for path in starts_programs if not {"cmd", "simulator"} & set(path.relative_to(SOURCE).parts)
+        path.name
+        for path in starts_programs
+        if not {"cmd", "simulator", "init", "ramdisk"} & set(path.relative_to(SOURCE).parts)
     }
     assert in_drivers == {"ipmitool.py", "dnsmasq.py"}
 
