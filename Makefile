@@ -31,6 +31,9 @@ peers: $(PEERS)
 metal: .venv/ready-to-test
 	PYTHONPATH=$(CURDIR) $(BIN)/python devstack/lab/metal.py $(LAB)
 
+tutorial: .venv/ready-to-test
+	PYTHONPATH=$(CURDIR):$(CURDIR)/devstack/lab $(BIN)/python devstack/tutorial/follow.py $(LAB)
+
 bench: .venv/ready-to-test .venv-ironic/ready
 	$(BIN)/python -m tests.benchmarks.compare $(ARGS)
 
