@@ -12,6 +12,10 @@ from ironic_lite import conf, states
 from ironic_lite.api import policy, routing, values
 from ironic_lite.api.fields import Field, Write
 from ironic_lite.api.routes import ROUTES
+from ironic_lite.upstream.entries import EVERY_OTHER, Entry
+from ironic_lite.upstream.node_keys import KEYS
+from ironic_lite.upstream.options import DIFFERENT_DEFAULTS
+from ironic_lite.upstream.options import OPTIONS as UPSTREAM_OPTIONS
 
 
 def _text(plain: str) -> str:
@@ -123,6 +127,33 @@ def options() -> Iterator[str]:
         yield from map(_option, sorted(declared, key=lambda option: option.dest))
 
 
+def _entries(entries: Sequence[Entry]) -> str:
+    rows = []
+    for entry in entries:
+        names = "Every other option" if entry.names == (EVERY_OTHER,) else _codes(entry.names)
+        support = entry.support.capitalize()
+        if entry.harmless_values:
+            support += f", unless it is {' or '.join(f'`{value}`' for value in entry.harmless_values)}"
+        if entry.is_unsafe:
+            support += ". The service does not start."
+        rows.append((names, support, re.sub(r"([\[\]|])", r"\\\1", entry.explanation)))
+    return _table(["Names", "Here", "Why, or what to do"], rows)
+
+
+def upstream() -> Iterator[str]:
+    yield "## Defaults that differ"
+    yield _table(
+        ["Option", "Difference"],
+        ((f"`[{section}] {name}`", _text(text)) for (section, name), text in DIFFERENT_DEFAULTS.items()),
+    )
+    yield "## Keys of a node"
+    for field, entries in KEYS.items():
+        yield from (f"### `{field}`", _entries(entries))
+    yield "## Options"
+    for section, entries in UPSTREAM_OPTIONS.items():
+        yield from (f"### `[{section}]`", _entries(entries))
+
+
 def rules() -> Iterator[str]:
     groups = defaultdict(list)
     for rule in policy.list_rules():
@@ -187,6 +218,7 @@ _PAGES = {
     "reference/api": api,
     "reference/options": options,
     "reference/policy": rules,
+    "reference/upstream": upstream,
     "reference/states": state_machine,
 }
 

@@ -8,6 +8,7 @@ from ironic_lite.api.fields import IDENTITY, Field, Write
 from ironic_lite.api.request import Request
 from ironic_lite.api.values import BOOLEAN, LONG_TEXT, NAME, OBJECT, TEXT, TIME, UUID
 from ironic_lite.kinds import INTERFACE_KINDS
+from ironic_lite.objects import network_data
 from ironic_lite.rpc.ring import Ring
 
 _ALWAYS = Write.ALWAYS
@@ -31,16 +32,7 @@ _PROPERTIES = values.Kind(
         | {"capabilities": {"type": ["string", "object", "null"]}},
     }
 )
-_NETWORK_DATA = values.Kind(
-    {
-        "type": "object",
-        "properties": {
-            part: {"type": "array", "maxItems": 4096, "items": {"type": "object"}}
-            for part in ("links", "networks", "services")
-        },
-        "additionalProperties": False,
-    }
-)
+_NETWORK_DATA = values.Kind(network_data.SCHEMA)
 
 
 def interface_since(kind: str) -> int:

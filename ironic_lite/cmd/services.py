@@ -20,7 +20,7 @@ from ironic_lite.db import engine, schema, secret_keys
 from ironic_lite.httpd.gateway import Gateway
 from ironic_lite.pause import PAUSE
 from ironic_lite.rpc import client, transport
-from ironic_lite.runtime import frontend, http, process
+from ironic_lite.runtime import frontend, http, option_check, process
 from ironic_lite.runtime.tls import Tls, listener_tls_files, tls_files
 
 LOG = logging.getLogger(__name__)
@@ -33,6 +33,7 @@ _LONGEST_DOWNLOAD_PAUSE = 3600
 
 def _start_api(stack: ExitStack, *, with_conductor: bool) -> None:
     # Whatever can be wrong with the API is found before a conductor takes any work.
+    frontend.choose_address()
     application, tls = frontend.build(), tls_files()
     listening, timeout = _bind_api(stack), CONF.api.client_timeout
     server = http.Server(listening, header_timeout=timeout, send_timeout=timeout)
@@ -96,6 +97,7 @@ def _start_conductor(stack: ExitStack) -> None:
     from ironic_lite.conductor.service import Conductor
 
     conductor = Conductor()
+    option_check.warn_of_unknown_options()
     if CONF.my_ip:
         _start_listener(stack)
     conductor.start()
@@ -123,6 +125,7 @@ def serve(arguments: Sequence[str]) -> None:
         paused_help = "Answer reads, but touch no hardware until `ironic-lite resume`. Use it after a restore."
         CONF.register_cli_opt(cfg.BoolOpt("paused", default=False, help=paused_help))
         process.configure(arguments, "ironic-lite")
+        option_check.check_at_start()
         if CONF.paused:
             PAUSE.begin()
         start_embedded(stack)
@@ -133,6 +136,8 @@ def serve(arguments: Sequence[str]) -> None:
 def api() -> None:
     def start(stack: ExitStack) -> None:
         process.configure(sys.argv[1:], "ironic-lite-api")
+        option_check.check_at_start()
+        option_check.warn_of_unknown_options()
         process.join_cluster()
         client.prepare()
         _start_api(stack, with_conductor=False)
@@ -143,6 +148,7 @@ def api() -> None:
 def conductor() -> None:
     def start(stack: ExitStack) -> None:
         process.configure(sys.argv[1:], "ironic-lite-conductor")
+        option_check.check_at_start()
         process.join_cluster()
         _start_conductor(stack)
 

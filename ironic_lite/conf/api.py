@@ -31,7 +31,9 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
         cfg.IPOpt(
             "host_ip",
             default="127.0.0.1",
-            help="Address that the API listens on. With ::, it listens on every IPv6 and IPv4 address.",
+            help="Address that the API listens on. With ::, it listens on every IPv6 and IPv4 address. "
+            "While unset, it listens on every address if callers log in, there is no proxy, and "
+            "[service_catalog] endpoint_override names this port beyond loopback.",
         ),
         cfg.PortOpt("port", default=6385, help="Port that the API listens on."),
         cfg.StrOpt("unix_socket", help="Path of a socket on which the API listens, in place of host_ip and port."),

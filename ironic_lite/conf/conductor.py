@@ -116,6 +116,11 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             help="Switch a server back to its recorded power state, instead of recording the one found.",
         ),
         cfg.IntOpt("node_runs_max_entries", default=20, min=1, help="Finished runs of each flow kept for each node."),
+        cfg.BoolOpt(
+            "node_history",
+            default=True,
+            help="Record each node's history. Without it, the timeline and `explain` have less to show.",
+        ),
         cfg.IntOpt("node_history_max_entries", default=300, min=1, help="History rows kept for each node."),
     ],
 }

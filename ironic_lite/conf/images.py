@@ -33,6 +33,12 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             default=["raw", "gpt", "qcow2", "iso"],
             help="Formats that a disk image may have, judged by its content.",
         ),
+        cfg.BoolOpt(
+            "disable_deep_image_inspection",
+            default=False,
+            help="Deploy a disk image whatever its format, and without the safety checks, here and in the agent. "
+            "A crafted image can then read the ramdisk's files, so set it only if you trust every image.",
+        ),
     ],
     "deploy": [
         cfg.StrOpt(

@@ -28,11 +28,12 @@ def inspect(path: Path, *, disk: bool, declared: str | None = None) -> tuple[str
     if disk:
         if not size:
             raise errors.ImageError("The file is empty.")
-        if len(found) > 1:
-            raise errors.ImageError(f"It is unsafe: it reads as both {' and '.join(sorted(found))}.")
         for magic, compression in _COMPRESSED.items():
             if head.startswith(magic):
                 raise errors.ImageError(f"It is compressed with {compression}; unpack it, or use qcow2.")
+    if disk and not CONF.conductor.disable_deep_image_inspection:
+        if len(found) > 1:
+            raise errors.ImageError(f"It is unsafe: it reads as both {' and '.join(sorted(found))}.")
         _check_format(name, (declared or "").strip().lower())
         try:
             found[name].safety_check()

@@ -181,6 +181,8 @@ class Node(Record, table=tables.nodes, noun="node"):
 
     def note(self, event_type: str, event: str, severity: str = "INFO", seconds: float | None = None) -> None:
         """Add a row to the node's history."""
+        if not CONF.conductor.node_history:
+            return
         caller = context.get_current()
         entry = {
             "uuid": str(uuid.uuid4()),

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ironic_lite import errors, identifiers
+from ironic_lite.objects import network_data
 from ironic_lite.schemas import Schema, record
 
 
@@ -34,9 +35,7 @@ FIELDS: dict[str, dict[str, dict[str, Any]]] = {
             "properties": dict.fromkeys(("cpus", "memory_mb", "local_gb"), _COUNT)
             | {"capabilities": {"type": ["string", "object", "null"]}}
         },
-        "network_data": record(
-            None, **{part: {"type": "array", "items": _OBJECT} for part in ("links", "networks", "services")}
-        ),
+        "network_data": network_data.SCHEMA,
         "resource_class": _text(80),
         "conductor_group": _matching(r"[a-z0-9_.-]{0,255}", 'up to 255 small letters, digits and "-._"'),
         **dict.fromkeys(("shard", "owner", "lessee"), _text()),

@@ -1,18 +1,22 @@
 """The API as a deployment presents it: behind a proxy, to other sites' pages, with or without the agents' routes."""
 
+import ipaddress
 import logging
 import re
 from collections.abc import Callable, Iterable
 from typing import Any
+from urllib.parse import urlsplit
 
 import webob
 from oslo_config import cfg
+from oslo_utils import netutils
 
 from ironic_lite import errors
 from ironic_lite.api import app, auth, routes, versions
 from ironic_lite.api.resources import agent
 from ironic_lite.conf import CONF
 from ironic_lite.httpd.gateway import Application
+from ironic_lite.runtime.settings import is_set
 
 LOG = logging.getLogger(__name__)
 
@@ -41,6 +45,21 @@ def check_configuration() -> None:
         require_login_choice("A proxy decides who can reach [api] unix_socket")
     if "*" in CONF.cors.allowed_origin:
         require_login_choice("[cors] allowed_origin lets every web page call the API")
+
+
+def choose_address() -> None:
+    """Upstream listens on every address by default. Bifrost counts on that, and names only the API's URL."""
+    url = urlsplit(CONF.service_catalog.endpoint_override or "")
+    has_proxy = CONF.api.unix_socket or CONF.api.public_endpoint or CONF.oslo_middleware.enable_proxy_headers_parsing
+    if has_proxy or is_set("host_ip", "api") or not url.netloc.endswith(f":{CONF.api.port}"):
+        return
+    host = url.hostname or ""
+    if host == "localhost" or (netutils.is_valid_ip(host) and ipaddress.ip_address(host).is_loopback):
+        return
+    if auth.strategy() in ("http_basic", "keystone"):
+        CONF.set_default("host_ip", "::" if ":" in host else "0.0.0.0", "api")
+    else:
+        LOG.warning("Agents are sent to %s, but without a login the API listens on loopback. Set [api] host_ip", host)
 
 
 def require_login_choice(exposure: str) -> None:

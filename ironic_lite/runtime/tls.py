@@ -1,11 +1,14 @@
-"""The certificates of the API and of the provisioning listener."""
+"""The certificates of the API and of the provisioning listener. TLS that is half configured stops the start."""
 
 import ipaddress
 import ssl
 from dataclasses import dataclass
 
+from oslo_utils import strutils
+
 from ironic_lite import errors
 from ironic_lite.conf import CONF
+from ironic_lite.conf.given import given_options
 from ironic_lite.runtime.settings import is_set
 
 
@@ -20,6 +23,8 @@ def tls_files() -> Tls | None:
     group = "ssl" if _names_files("ssl") and not _names_files("api") else "api"
     if CONF.api.enable_ssl_api:
         return Tls(*_checked_files(group, "enable_ssl_api"), CONF.api.server_tls_minimum_version)
+    if not is_set("enable_ssl_api", "api"):
+        _refuse_a_misplaced_switch()
     is_for_listener = group == "api" and CONF.provisioning.tls_port and not is_set("cert_file", "provisioning")
     if _names_files(group) and not (is_set("enable_ssl_api", "api") or is_for_listener or _is_behind_tls_proxy()):
         raise errors.ConfigurationError(
@@ -38,6 +43,25 @@ def listener_tls_files() -> Tls | None:
             "Set [provisioning] tls_port, or remove them."
         )
     return None
+
+
+def check_broker() -> None:
+    """oslo.messaging takes no notice of a certificate unless its own switch is on."""
+    given = {option.name for option in given_options() if option.section == "oslo_messaging_rabbit" and option.value}
+    if "ssl" not in given and (files := given & {"ssl_ca_file", "ssl_cert_file", "ssl_key_file"}):
+        raise errors.ConfigurationError(
+            f"[oslo_messaging_rabbit] {min(files)} is set, but the broker would get its password in plain text. "
+            "Set ssl in that section to true, or to false if that is what you want."
+        )
+
+
+def _refuse_a_misplaced_switch() -> None:
+    for option in given_options():
+        is_switch = option.name == "enable_ssl_api" or option.label in ("[api] use_ssl", "[ssl] use_ssl")
+        if is_switch and strutils.bool_from_string(option.value):
+            raise errors.ConfigurationError(
+                f"{option.label} is not read, so the API would speak plain HTTP. Set [api] enable_ssl_api instead."
+            )
 
 
 def _names_files(group: str) -> bool:

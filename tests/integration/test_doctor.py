@@ -44,7 +44,7 @@ def test_a_running_service_is_not_mistaken_for_a_rival(site):
 def test_every_strange_option_and_wrong_value_is_named(tmp_path):
     found, printed = faults(
         tmp_path,
-        DEFAULT={"deploy_kernel": "file:///k", "log_dir": tmp_path, "rpc_transport": "json-rpc"},
+        DEFAULT={"deploy_kernel": "file:///k", "log_dir": tmp_path, "colour": "red"},
         conductor={"automated_claen": False, "heartbeat_timeout": "soon"},
         agent={"require_tls": "perhaps"},
         dchp={"router": "192.0.2.1"},
@@ -56,7 +56,7 @@ def test_every_strange_option_and_wrong_value_is_named(tmp_path):
     )
     expected = [
         "has no option deploy_kernel. Move it to [conductor].",
-        "has no option rpc_transport. Remove it",
+        "has no option colour. Remove it",
         "has no option automated_claen. Write automated_clean.",
         "[conductor] heartbeat_timeout has a wrong value: could not convert",
         "[agent] require_tls has a wrong value",
@@ -76,7 +76,7 @@ def test_no_option_of_the_sample_is_unknown(tmp_path):
         "auth_type = <None>", "auth_type = password"
     )
     (tmp_path / "sample.conf").write_text(re.sub(r"^(?!auth_type)(\w+) =.*", r"\1 =", options, flags=re.MULTILINE))
-    check = "import sys; from ironic_lite.cli import unknown_options as s; s.CONF(sys.argv[1:3]); print(*s.find())"
+    check = "import sys; from ironic_lite.runtime import unknown_options as s; s.CONF(sys.argv[1:3]); print(*s.find())"
     reader = Service(tmp_path, ("python", "-c", check, "--config-file", tmp_path / "sample.conf"))
     assert (reader.run_to_end(), reader.log) == (0, "\n")
 

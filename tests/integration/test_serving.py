@@ -13,6 +13,7 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
+import bcrypt
 import pytest
 import requests
 
@@ -153,6 +154,8 @@ def test_a_socket_in_use_and_another_file_are_left_alone(on_socket, tmp_path):
         ({"ssl": {"key_file": "api.key"}}, "enable_ssl_api"),
         ({"api": {"enable_ssl_api": True}, "ssl": {"cert_file": "api.crt"}}, "key_file is not set"),
         ({"provisioning": {"cert_file": "api.crt"}}, "tls_port"),
+        ({"DEFAULT": {"enable_ssl_api": True}}, "[api] enable_ssl_api"),
+        ({"oslo_messaging_rabbit": {"ssl_ca_file": "ca.crt"}}, "plain text"),
     ],
 )
 def test_a_half_configured_login_or_certificate_stops_the_start(tmp_path, options, named):
@@ -179,11 +182,11 @@ def test_tls_under_upstreams_names(tmp_path, certificate):
             handshake()
 
 
-def test_the_unspecified_ipv6_address_serves_both_families(tmp_path):
+def test_the_api_listens_beyond_loopback_only_where_it_is_meant_to(tmp_path):
     assert run_isolated(__name__, tmp_path) == 0
 
 
-def serve_both_families(directory):
+def listen_on_every_address(directory):
     require_only_loopback()
     with Service(directory, DEFAULT=NO_LOGIN, api={"host_ip": "::"}) as service:
         for host in ("127.0.0.1", "::1"):
@@ -192,6 +195,13 @@ def serve_both_families(directory):
                 connection.request("GET", "/v1/notifications", headers=VERSION | {"Accept": "text/event-stream"})
                 events = connection.getresponse()
                 assert (events.status, len(events.read(1))) == (200, 1)
+    # Bifrost names only the URL. Every address of 127.0.0.0/8 is this host's, and the default is only the first.
+    (users := Path(directory, "users")).write_text(f"admin:{bcrypt.hashpw(b'pw', bcrypt.gensalt(4)).decode()}\n")
+    bifrost = {"api": {"port": 6385}, "service_catalog": {"endpoint_override": "http://192.0.2.1:6385"}}
+    with Service(directory, DEFAULT={"auth_strategy": "http_basic", "http_basic_auth_user_file": users}, **bifrost):
+        Api("http://127.0.0.2:6385").refused(401, "GET", "/nodes")
+    with Service(directory, DEFAULT=NO_LOGIN, **bifrost), pytest.raises(requests.ConnectionError):
+        Api("http://127.0.0.2:6385").get("/nodes")
 
 
 @pytest.fixture(scope="module")
@@ -294,4 +304,4 @@ def test_the_wsgi_application_under_uwsgi(tmp_path):
 
 
 if __name__ == "__main__":
-    serve_both_families(sys.argv[1])
+    listen_on_every_address(sys.argv[1])

@@ -56,7 +56,8 @@ def test_a_node_whose_fields_and_steps_are_full_is_deployed_and_serviced(cluster
     api, trait = cluster.api, new_trait()
     node = api.create_node(automated_clean=False).make_available()
     fields = dict.fromkeys(("extra", "properties", "driver_info"), FULL)
-    fields |= {"instance_info": FULL | {"traits": [trait]}, "network_data": {"links": [FULL]}}
+    no_networks = {"links": [], "networks": [], "services": []}
+    fields |= {"instance_info": FULL | {"traits": [trait]}, "network_data": FULL | no_networks}
     for name, value in fields.items():
         node.patch(**{name: value})
     api.put(f"{node.path}/traits/{trait}")

@@ -15,6 +15,7 @@ from ironic_lite.drivers.noop import Absent
 from ironic_lite.kinds import INTERFACE_KINDS
 from ironic_lite.objects.runs import FlowName, PassthruRequest, PowerRequest
 from ironic_lite.rpc import calls
+from ironic_lite.upstream import node_keys
 
 
 class Hardware(Endpoint, calls.HardwareCalls):
@@ -102,6 +103,7 @@ def _validate(task: Task, kind: str) -> dict[str, Any]:
     interface = getattr(task.driver, kind)
     try:
         task.driver.require(kind)
+        node_keys.validate(task.node, kind)
         interface.validate(task)
     except errors.Error as error:
         return {

@@ -20,6 +20,7 @@ from ironic_lite.drivers.agent import configdrive as configdrives
 from ironic_lite.drivers.agent.rescue import AgentRescue
 from ironic_lite.objects.runs import FlowName, Phase, PowerRequest, RescueRequest, Result, Run, RunRequest, StepList
 from ironic_lite.objects.steps import PlannedStep, RequestedStep
+from ironic_lite.upstream import node_keys
 
 # By the state that a verb leads to: its flow, and the state in which that ends.
 _FLOW_AND_TARGET = {
@@ -176,6 +177,8 @@ def _validate(task: Task, flow: Flow, request: VerbRequest) -> list[PlannedStep]
         return []
     if flow.name == FlowName.DEPLOY:
         autodetect.guess(task)
+    if flow.name in (FlowName.DEPLOY, FlowName.INSPECT, FlowName.RESCUE):
+        node_keys.validate(task.node, "boot")
     for kind in ("power", "management", "network", *{"inspect", "rescue", "deploy"} & {flow.name}):
         getattr(driver, kind).validate(task)
     if isinstance(getattr(driver, flow.name, None), AgentRescue):
@@ -190,6 +193,7 @@ def _validate(task: Task, flow: Flow, request: VerbRequest) -> list[PlannedStep]
     wanted = task.run.request_as(StepList)
     steps = plan.check(task, wanted.requested, disable_ramdisk=request.disable_ramdisk)
     if plan.needs_agent(task, wanted):
+        node_keys.validate(task.node, "boot")
         driver.boot.validate_ramdisk(task, flow.name)
         driver.network.validate_ramdisk(task, flow.name)
     return steps
