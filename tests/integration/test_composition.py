@@ -235,7 +235,7 @@ def test_naming_an_interface_needs_version_31(api):
     body = {"driver": "ipmi", "boot_interface": "pxe"}
     api.at("1.30").refused(406, "POST", "/nodes", body)
     assert api.at("1.31").post("/nodes", body)["boot_interface"] == "pxe"
-    assert "one of: ipxe, pxe" in api.refused(400, "POST", "/nodes", body | {"boot_interface": "fake"})
+    assert "one of: http, http-ipxe, ipxe, pxe" in api.refused(400, "POST", "/nodes", body | {"boot_interface": "fake"})
     assert "fake-hardware" in api.refused(400, "POST", "/nodes", {"driver": "fake"})
 
 
@@ -409,7 +409,7 @@ def test_an_interface_that_is_disabled_later_and_conductors_that_disagree(tmp_pa
         tmp_path / "two", DEFAULT=narrow | {"enabled_hardware_types": "ipmi,fake-hardware"}, database=shared
     )
     with Service(tmp_path / "one", DEFAULT={"host": "one"}, database=shared) as first:
-        assert registered("boot") == {("one", "ipxe", 1), ("one", "pxe", 0)}
+        assert registered("boot") == {("one", name, name == "ipxe") for name in ("ipxe", "pxe", "http", "http-ipxe")}
         paths = [first.api.create_node().path for _ in range(2)]
         with second:
             api = second.api

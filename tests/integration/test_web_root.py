@@ -274,7 +274,9 @@ def test_a_template_and_files_that_were_lost_or_have_expired(tmp_path):
         assert eventually(lambda: on_disk.agent).kernel_arguments["part"] == "deploy"
         gate.set()
         node.reaches("active")
-        info = {part: site.origin.url(part) for part in ("kernel", "ramdisk")} | {"ramdisk_kernel_arguments": "a=b"}
+        info = {part: site.origin.url(part) for part in ("kernel", "ramdisk")} | {
+            "ramdisk_kernel_arguments": "a={{7*7}}"
+        }
         in_memory, node = site.enrol(fields=NO_CLEANING | {"deploy_interface": "ramdisk", "instance_info": info})
         node.make_active()
 
@@ -290,7 +292,7 @@ def test_a_template_and_files_that_were_lost_or_have_expired(tmp_path):
             boot_from_network(server)
         eventually(lambda: "the template boots the disk" in list(on_disk.console))
         arguments = eventually(lambda: in_memory.agent).kernel_arguments
-        assert (arguments["part"], arguments["a"]) == ("ramdisk", "b")
+        assert (arguments["part"], arguments["a"]) == ("ramdisk", "{{7*7}}")
 
         template.write_text("{% if %}")
         assert "ipxe_config_template" in site.api.get(f"{node.path}/validate")["boot"]["reason"]

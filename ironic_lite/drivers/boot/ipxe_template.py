@@ -32,10 +32,10 @@ def load() -> "Template | None":
 
 @lru_cache(maxsize=1)
 def _compile(text: str) -> "Template":
-    import jinja2
+    import jinja2.sandbox
 
     try:
-        return jinja2.Environment().from_string(text, globals={"enumerate": enumerate})
+        return jinja2.sandbox.SandboxedEnvironment().from_string(text, globals={"enumerate": enumerate})
     except jinja2.TemplateSyntaxError as error:
         raise _unusable(f"line {error.lineno}: {error.message}") from None
 

@@ -130,7 +130,8 @@ class NetworkBoot(kernels.KernelBoot):
         """What DHCP must tell the server's firmware. Raises Invalid if the configuration does not say enough."""
         if not addresses.files():
             raise errors.Invalid("Servers can boot from the network only if my_ip or [deploy] http_url is set.")
-        name, options = self.loader_name(node), {}
+        name = self.loader_name(node)
+        options: DhcpOptions = {}
         for version, server in _servers().items():
             if self.by_http:
                 url = f"{addresses.files()}/{name}"
@@ -146,7 +147,7 @@ class NetworkBoot(kernels.KernelBoot):
 
 def _servers() -> dict[int, str]:
     """By IP version, the address from which servers boot. A later one takes the place of an earlier one."""
-    servers = {}
+    servers: dict[int, str] = {}
     for host in (urlsplit(web_root.url() or "").hostname, CONF.my_ip, CONF.pxe.tftp_server, CONF.my_ipv6):
         with suppress(ValueError):
             address = ipaddress.ip_address(host or "")

@@ -25,10 +25,11 @@ def check_web_root() -> None:
 
 def prepare() -> None:
     """Earlier releases ignored these options, so a fault in one is a warning. A node that needs it fails validation."""
+    hosts_option = CONF.get_location("dhcp_hostsdir", "dnsmasq")
     if dnsmasq_files.is_used():
         dnsmasq_files.check()
-    elif dnsmasq.is_used() and CONF.get_location("dhcp_hostsdir", "dnsmasq").location.is_user_controlled:
-        LOG.warning("[dnsmasq] dhcp_hostsdir is not used: with [dhcp] dhcp_range, the conductor runs its own dnsmasq")
+    elif dnsmasq.is_used() and hosts_option and hosts_option.location.is_user_controlled:
+        LOG.warning("[dnsmasq] dhcp_hostsdir is not used: the options in [dhcp] have the conductor run dnsmasq")
     if web_root.url():
         try:
             check_web_root()
