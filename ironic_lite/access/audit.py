@@ -1,5 +1,6 @@
 """The audit trail: one record for each request that changes something, or is refused for lack of rights."""
 
+import random
 import time
 import uuid
 from collections.abc import Sequence
@@ -34,8 +35,8 @@ def is_enabled() -> bool:
 def _time_ordered_uuid() -> str:
     """Version 7. New records then go to the end of the index, whose pages are at hand."""
     milliseconds = time.time_ns() // 10**6
-    random_bits = uuid.uuid4().int & (2**76 - 1)
-    return str(uuid.UUID(int=milliseconds << 80 | 7 << 76 | random_bits))
+    # It needs to be unique, not secret.
+    return str(uuid.UUID(int=milliseconds << 80 | 7 << 76 | 1 << 63 | random.getrandbits(62)))
 
 
 class Entry(msgspec.Struct, kw_only=True):

@@ -26,25 +26,30 @@ _URL_WITH_QUERY = re.compile(r"(\s*+https?://[^?]*+\?).+", re.IGNORECASE | re.DO
 
 def describe(record: Record, action: Action) -> bytes | None:
     """One item of `changes`, as JSON. None if the write changes nothing that users see."""
-    written = record.changes() if action == "update" else record.values()
-    # A Struct is the service's own working state, and may hold secrets under any name.
-    shown = {
-        name: value
-        for name, value in written.items()
-        if name not in _NOT_SHOWN and name not in record.internal and not isinstance(value, msgspec.Struct)
-    }
     kind = type(record)
+    hidden = _hidden_fields(kind)
     if action == "update":
+        shown = {name: value for name, value in record.changes().items() if name not in hidden}
         if not shown:
             return None
         pairs = {name: _differing(record.stored(name), value) for name, value in shown.items()}
         before, after = (_of_record(kind, {name: pair[side] for name, pair in pairs.items()}) for side in (0, 1))
     else:
-        whole = _of_record(kind, {name: value for name, value in shown.items() if value not in (None, {}, [], "")})
+        filled = {
+            name: value for name, value in record.values().items() if name not in hidden and (value or value == 0)
+        }
+        whole = _of_record(kind, filled)
         before, after = (None, whole) if action == "create" else (whole, None)
     return orjson.dumps(
         {"resource": record.noun, "uuid": record.uuid, "action": action, "before": before, "after": after}
     )
+
+
+@cache
+def _hidden_fields(kind: type[Record]) -> frozenset[str]:
+    """A Struct is the service's own working state, and may hold secrets under any name."""
+    structs = {name for name, field_type in kind.field_types.items() if isinstance(field_type, msgspec.StructMeta)}
+    return _NOT_SHOWN | kind.internal | structs
 
 
 def _of_record(kind: type[Record], fields: dict[str, Any]) -> orjson.Fragment:

@@ -1,5 +1,6 @@
 """The users of http_basic and their passwords, in a file as `htpasswd -B` writes it."""
 
+import hashlib
 import hmac
 import secrets
 from functools import lru_cache
@@ -30,7 +31,7 @@ def is_right(user: str, password: bytes) -> bool:
     known = users()
     # An unknown user costs as much time as a known one.
     stored = known.get(user) or next(iter(known.values()))
-    digest = hmac.digest(_DIGEST_KEY, password, "sha256")
+    digest = hashlib.blake2b(password, key=_DIGEST_KEY).digest()
     is_remembered = hmac.compare_digest(_verified_passwords.get(stored, b""), digest)
     if not (is_remembered or bcrypt.checkpw(password[:LONGEST_PASSWORD], stored)) or user not in known:
         return False

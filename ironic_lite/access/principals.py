@@ -52,6 +52,8 @@ class Principal(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, c
         )
 
     @classmethod
+    # Each request asks, and the policy's decisions are found quicker by the very same object.
+    @lru_cache(maxsize=4096)
     def _with(cls, assignment: Assignment, user: str, **details: Any) -> Self:
         project = assignment.project
         return cls(
