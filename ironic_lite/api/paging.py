@@ -15,7 +15,7 @@ from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Param
 from ironic_lite.conf import CONF
 from ironic_lite.db import sizes
-from ironic_lite.db.columns import Json, as_text
+from ironic_lite.db.packed_rows import RowFormat
 
 # Of the JSON fields in one page. A thousand ordinary nodes need a small part of it.
 _MOST_BYTES = 16 * sizes.MIB
@@ -31,8 +31,8 @@ PARAMS = {
 
 
 @lru_cache(maxsize=256)
-def _select(table: sa.Table, names: tuple[str, ...], key: str, descending: bool) -> sa.Select[Any]:
-    query = sa.select(*(as_text(table.c[name]) for name in names))
+def _select(table: sa.Table, row_format: RowFormat, key: str, descending: bool) -> sa.Select[Any]:
+    query = sa.select(*row_format.selected)
     # Nulls sort first on every database.
     order = [
         *([table.c[key].is_not(None)] if table.c[key].nullable else []),
@@ -42,8 +42,8 @@ def _select(table: sa.Table, names: tuple[str, ...], key: str, descending: bool)
 
 
 @lru_cache(maxsize=256)
-def _json_positions(table: sa.Table, names: tuple[str, ...]) -> list[int]:
-    return [position for position, name in enumerate(names) if isinstance(table.c[name].type, Json)]
+def _row_format(table: sa.Table, names: tuple[str, ...], dialect: str) -> RowFormat:
+    return RowFormat([table.c[name] for name in names], dialect)
 
 
 def fetch(
@@ -58,9 +58,10 @@ def fetch(
         if "marker" in query:
             value, row_id = _position(connection, table, key, query, scope)
             conditions = [*conditions, _beyond(table.c[key], table.c.id, value, row_id, descending)]
-        statement = _select(table, names, key, descending).where(*scope, *conditions)
-        page = sizes.fetch_page(connection, statement, _json_positions(table, names), limit, _MOST_BYTES)
-    rows = [dict(zip(names, row, strict=True)) for row in page.rows]
+        row_format = _row_format(table, names, connection.dialect.name)
+        statement = _select(table, row_format, key, descending).where(*scope, *conditions)
+        page = sizes.fetch_page(connection, statement, row_format.json_positions, limit, _MOST_BYTES)
+    rows = [dict(zip(names, row, strict=True)) for row in row_format.unpack(page.rows)]
     if not page.is_full:
         return rows, None
     last = rows[-1]

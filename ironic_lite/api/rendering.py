@@ -1,6 +1,6 @@
 """From rows to JSON. Stored JSON is passed on as it is, unless something in it must be masked."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -14,6 +14,8 @@ from ironic_lite.db.columns import Json
 from ironic_lite.objects import Record
 
 Row = dict[str, Any]
+
+_LONGEST_REMEMBERED = 512
 
 
 class Resource(Protocol):
@@ -34,8 +36,19 @@ class Resource(Protocol):
     def __hash__(self) -> int: ...
 
 
-def _masked(encoded: str) -> Any:
-    return redaction.data(orjson.loads(encoded)) if redaction.suspect(encoded) else orjson.Fragment(encoded)
+def _masked(encoded: str) -> orjson.Fragment:
+    return _mask_once(encoded) if len(encoded) <= _LONGEST_REMEMBERED else _mask(encoded)
+
+
+def _mask(encoded: str) -> orjson.Fragment:
+    if not redaction.suspect(encoded):
+        return orjson.Fragment(encoded)
+    # As text, because the bytes that orjson returns keep a buffer of at least a kilobyte.
+    return orjson.Fragment(orjson.dumps(redaction.data(orjson.loads(encoded))).decode())
+
+
+# Clients list the same nodes again and again, and their driver_info seldom changes.
+_mask_once = lru_cache(maxsize=4096)(_mask)
 
 
 class _Layout(NamedTuple):
@@ -71,20 +84,24 @@ class View:
         if detail:
             self._links += [(name, f"/{name}") for name, since in collection.links.items() if request.version >= since]
 
-    def of_rows(self, rows: Iterable[Row]) -> list[Row]:
-        """For rows whose JSON columns are still text."""
+    def of_rows(self, rows: Sequence[Row]) -> list[Row]:
+        """For rows whose JSON columns are still text. They all have the same keys."""
         return self._render(rows, [(field.name, _masked if field.secret else orjson.Fragment) for field in self._json])
 
     def of_values(self, row: Row) -> Row:
         return self._render([row], [(field.name, redaction.data) for field in self._json if field.secret])[0]
 
-    def _render(self, rows: Iterable[Row], conversions: list[tuple[str, Callable[[Any], Any]]]) -> list[Row]:
+    def _render(self, rows: Sequence[Row], conversions: list[tuple[str, Callable[[Any], Any]]]) -> list[Row]:
         request, plain = self._request, self._plain
         base = orjson.dumps(request.base).decode()[:-1]
         own, bookmark = f"{base}/v1{self._collection.path}/", f"{base}{self._collection.path}/"
+        # Copying a row and taking out what is not shown is much quicker than picking what is.
+        hidden = rows[0].keys() - plain if rows else ()
         items = []
         for row in rows:
-            item = dict(zip(plain, map(row.__getitem__, plain), strict=True))
+            item = row.copy()
+            for name in hidden:
+                del item[name]
             for name, convert in conversions:
                 item[name] = convert(row[name])
             for name, compute in self._computed:

@@ -19,7 +19,6 @@ from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.drivers.loader import Drivers
 from ironic_lite.kinds import DRIVER_FIELDS
 from ironic_lite.objects import Node, Port
-from ironic_lite.objects.base import as_stored
 from ironic_lite.objects.nodes import when_unlocked
 from ironic_lite.objects.runs import FlowName, Run, RunRequest, StepList
 from ironic_lite.objects.steps import RequestedStep
@@ -28,14 +27,12 @@ LOG = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_FENCE = sa.select(nodes.c.fence).where(nodes.c.id == sa.bindparam("id"))
+_FENCE = db.PreparedSelect(sa.select(nodes.c.fence).where(nodes.c.id == sa.bindparam("id")))
 # Every write changes one of these, and they are much cheaper to read than the whole row.
 _CHANGE_MARKER_COLUMNS = ("updated_at", *sorted(Node.internal))
 # By UUID, as every writer locks the row: MariaDB deadlocks if two indexes lead to it.
-_LOCK = (
-    sa.select(*map(as_stored, nodes.c[_CHANGE_MARKER_COLUMNS]))
-    .where(nodes.c.uuid == sa.bindparam("uuid"))
-    .with_for_update()
+_LOCK = db.PreparedSelect(
+    sa.select(*nodes.c[_CHANGE_MARKER_COLUMNS]).where(nodes.c.uuid == sa.bindparam("uuid")).with_for_update()
 )
 # A request is validated against these before its transaction begins. The first one stands for the node's runs.
 _VALIDATED_FIELDS = (
@@ -109,7 +106,7 @@ class Task:
     def check_lease(self) -> None:
         if self._was_released:
             raise self._lost()
-        if self._has_lease and db.query(_FENCE, {"id": self.node.id}) != [(self._fence,)]:
+        if self._has_lease and _FENCE.rows({"id": self.node.id}) != [[self._fence]]:
             raise self._lost()
 
     def before_power_cut(self) -> None:
@@ -304,8 +301,9 @@ class _Transaction:
 
     def _attempt(self) -> None:
         task, node = self._task, self._task.node
-        markers = next(iter(db.query(_LOCK, {"uuid": node.uuid})), None)
-        if markers and markers.last_commit_id == self._commit_id:
+        rows = _LOCK.rows({"uuid": node.uuid})
+        markers = dict(zip(_CHANGE_MARKER_COLUMNS, rows[0], strict=True)) if rows else None
+        if markers and markers["last_commit_id"] == self._commit_id:
             self._adopt_lost_commit()
             return
         self._undo()

@@ -11,12 +11,15 @@ from ironic_lite.db.engine import (
     waiting_out_outages,
     writing,
 )
+from ironic_lite.db.prepared import PreparedSelect, PreparedWrite
 from ironic_lite.db.retry import NeedsPreparation, WriteRefused, execute, prepare_outside, query, transaction
 from ironic_lite.db.watching import current_watcher
 
 __all__ = [
     "DatabaseError",
     "NeedsPreparation",
+    "PreparedSelect",
+    "PreparedWrite",
     "WriteRefused",
     "after_commit",
     "after_rollback",

@@ -5,7 +5,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from oslo_db.sqlalchemy import exc_filters
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
-from ironic_lite.db import faults, limits, server_clock
+from ironic_lite.db import faults, limits, server_clock, sqlite_writer
 
 LOG = logging.getLogger(__name__)
 
@@ -37,10 +37,6 @@ class OutcomeUnknown(errors.Error):
     status = 504
 
 
-class _Deadlock(errors.Conflict, exception.DBDeadlock):
-    """The transaction was undone. `db.transaction` runs it again, and a caller that meets it all the same gets 409."""
-
-
 class _Open(threading.local):
     connection: Any = None
     waits_out_outages = False
@@ -49,8 +45,8 @@ class _Open(threading.local):
 
 
 _open = _Open()
-# SQLite has one writer. Queueing here is fairer and quicker than its sleeping busy handler.
-_sqlite_writer = threading.Lock()
+_sqlite_writer = cache(sqlite_writer.Writer)
+_sqlite_writer_lock = threading.Lock()
 
 
 @cache
@@ -80,8 +76,13 @@ def engine() -> sa.Engine:
             _read_own_writes(connection.cursor())
         server.dialect.set_isolation_level(connection, "READ COMMITTED")
 
-    exc_filters.register_engine(server)
+    _translate_errors(server)
     return server
+
+
+def _translate_errors(of: sa.Engine) -> None:
+    # oslo.db's register_engine would also listen to each commit, which slows every statement down.
+    sa.event.listen(of, "handle_error", exc_filters.handler, retval=True)
 
 
 def _read_own_writes(cursor: Any) -> None:
@@ -106,6 +107,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
         pool_size=16,
         max_overflow=-1,
         pool_use_lifo=True,
+        pool_reset_on_return=None,
         hide_parameters=True,
         connect_args={"timeout": 30},
     )
@@ -116,7 +118,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
             connection.execute(f"PRAGMA {pragma}")
 
-    exc_filters.register_engine(sqlite)
+    _translate_errors(sqlite)
     return sqlite
 
 
@@ -185,25 +187,10 @@ def reading() -> Iterator[sa.Connection]:
         yield connection
 
 
-@cache
-def _sqlite_writing_connection(of: sa.Engine) -> sa.Connection:
-    """Writers take turns, so they share one connection. Its page cache then stays valid from one to the next."""
-    return of.connect()
-
-
-@contextmanager
-def _sqlite_transaction() -> Iterator[sa.Connection]:
-    with _sqlite_writer:
-        connection = _sqlite_writing_connection(engine())
-        try:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
-            connection.commit()
-        except BaseException:
-            connection.rollback()
-            # After a commit that failed, SQLAlchemy does not tell the driver, whose transaction may still be open.
-            connection.connection.rollback()
-            raise
+def _sqlite_transaction() -> AbstractContextManager[sa.Connection]:
+    # Two threads that come first at the same moment must not make a writer each.
+    with _sqlite_writer_lock:
+        return _sqlite_writer(engine()).transaction()
 
 
 @contextmanager
@@ -215,11 +202,11 @@ def _server_transaction() -> Iterator[sa.Connection]:
                 connection.commit()
     except exception.DBDeadlock as error:
         LOG.info("A transaction gave way to another: %s", error)
-        raise _Deadlock("Another request holds the same records. Try again.") from None
+        raise faults.Undone from None
     # The report of a failure is not the request taking effect.
     failure = sys.exception()
     if (request := context.get_current()) and (
-        not isinstance(failure, DatabaseError) or isinstance(failure, _Deadlock)
+        not isinstance(failure, DatabaseError) or isinstance(failure, faults.Undone)
     ):
         vars(request)["has_committed"] = True
 

@@ -6,6 +6,8 @@ import sqlite3
 import sqlalchemy as sa
 from oslo_db import exception
 
+from ironic_lite import errors
+
 
 class Fault(enum.Enum):
     DEADLOCK = enum.auto()
@@ -20,6 +22,13 @@ class Fault(enum.Enum):
 
 class CannotConnect(exception.DBConnectionError):
     """The server did not take a connection, so no statement was sent."""
+
+
+class Undone(errors.Conflict, exception.DBDeadlock):
+    """The transaction gave way to another. `db.transaction` runs it again, and a caller that meets it gets 409."""
+
+    def __init__(self, message: str = "Another request holds the same records. Try again.") -> None:
+        super().__init__(message)
 
 
 _SQLITE = {

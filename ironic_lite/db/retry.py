@@ -101,12 +101,17 @@ def execute(statement: Any, parameters: Any = None) -> sa.CursorResult[Any]:
 
 def query(statement: Any, parameters: Any = None) -> Sequence[sa.Row[*tuple[Any, ...]]]:
     """The rows of one statement that reads. Inside a transaction it sees that transaction's writes."""
-    if engine.in_transaction():
-        return engine.open_connection().execute(statement, parameters).all()
+    return read(lambda connection: connection.execute(statement, parameters).all())
 
-    def attempt() -> Sequence[sa.Row[*tuple[Any, ...]]]:
+
+def read(fetch: Callable[[sa.Connection], T]) -> T:
+    """Call `fetch` with the connection of the open transaction, or else with one of its own."""
+    if engine.in_transaction():
+        return fetch(engine.open_connection())
+
+    def attempt() -> T:
         with engine.reading() as connection:
-            return connection.execute(statement, parameters).all()
+            return fetch(connection)
 
     return _with_retries(attempt)
 

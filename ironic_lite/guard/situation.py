@@ -10,7 +10,9 @@ from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.objects.nodes import MAX_ANCESTORS, Node
 from ironic_lite.objects.runs import Run
 
-_CHILDREN = sa.select(nodes.c.uuid, nodes.c.active_runs).where(nodes.c.parent_node == sa.bindparam("parent"))
+_CHILDREN = db.PreparedSelect(
+    sa.select(nodes.c.uuid, nodes.c.active_runs).where(nodes.c.parent_node == sa.bindparam("parent"))
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Situation:
 def _busy_descendants(node_uuid: str) -> list[str]:
     busy, generation = [], [node_uuid]
     for _ in range(MAX_ANCESTORS):
-        rows = [row for parent in generation for row in db.query(_CHILDREN, {"parent": parent})]
-        busy += [row.uuid for row in rows if row.active_runs]
-        generation = [row.uuid for row in rows]
+        rows = [row for parent in generation for row in _CHILDREN.rows({"parent": parent})]
+        busy += [uuid for uuid, active_runs in rows if active_runs]
+        generation = [uuid for uuid, _ in rows]
     return busy

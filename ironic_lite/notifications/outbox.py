@@ -24,8 +24,8 @@ Event = dict[str, Any]
 Start = Callable[[Record], None]
 T = TypeVar("T")
 
-_INSERT = outbox.insert()
-_TENANTS = sa.select(nodes.c.owner, nodes.c.lessee).where(nodes.c.uuid == sa.bindparam("uuid"))
+_INSERT = db.PreparedWrite(outbox.insert().inline())
+_TENANTS = db.PreparedSelect(sa.select(nodes.c.owner, nodes.c.lessee).where(nodes.c.uuid == sa.bindparam("uuid")))
 
 
 def emit(record: Record, action: str, status: str, *, service: str = CONDUCTOR, **extras: Any) -> None:
@@ -103,14 +103,11 @@ def _event(record: Record, action: str, status: str, service: str, extras: dict[
 
 
 def _write(record: Record, events: list[Event], *, failed: bool = False) -> None:
-    connection = engine.open_connection()
     node_uuid = record.uuid if isinstance(record, Node) else getattr(record, "node_uuid", None)
     # A change that failed has given the node to nobody, so the stored tenants count.
     if isinstance(record, Node) and (record.is_new or not failed):
         owner, lessee = record.owner, record.lessee
     else:
-        owner, lessee = (node_uuid and connection.execute(_TENANTS, {"uuid": node_uuid}).first()) or (None, None)
-    connection.execute(
-        _INSERT, [event | {"node_uuid": node_uuid, "owner": owner, "lessee": lessee} for event in events]
-    )
+        owner, lessee = next(iter(_TENANTS.rows({"uuid": node_uuid}) if node_uuid else ()), (None, None))
+    _INSERT.run(*(event | {"node_uuid": node_uuid, "owner": owner, "lessee": lessee} for event in events))
     db.after_commit(feed.COMMITS.announce)

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cache, partial
+from operator import itemgetter
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -15,7 +16,8 @@ from oslo_db.exception import DBDuplicateEntry, DBReferenceError
 from oslo_versionedobjects import base, fields
 
 from ironic_lite import clock, db, errors
-from ironic_lite.db.columns import Json, SecretText, as_text
+from ironic_lite.db.columns import Json, SecretText
+from ironic_lite.db.watching import Action
 
 _ABSENT = object()
 
@@ -67,6 +69,7 @@ class Record(base.VersionedObject):
     has_notifications: ClassVar[bool] = True
     _names: ClassVar[tuple[str, ...]]
     _slots: ClassVar[tuple[str, ...]]
+    _slot_values: ClassVar["itemgetter[Any]"]
     _json: ClassVar[frozenset[str]]
     _structs: ClassVar[dict[str, Any]]
     # For each JSON column: its name, its slot, and what parses it.
@@ -84,6 +87,7 @@ class Record(base.VersionedObject):
         cls._names = tuple(cls.field_types)
         # Where oslo.versionedobjects keeps values. Rows need none of its coercion, which is slow.
         cls._slots = tuple(f"_obj_{name}" for name in cls._names)
+        cls._slot_values = itemgetter(*cls._slots)
         cls._json = frozenset(column.name for column in columns if isinstance(column.type, Json))
         cls._structs = {name: kind for name, kind in cls.field_types.items() if isinstance(kind, msgspec.StructMeta)}
         cls._decoders = [
@@ -133,12 +137,8 @@ class Record(base.VersionedObject):
 
     @classmethod
     def find(cls, *conditions: Any, lock: bool = False, limit: int | None = None, **equal: Any) -> list[Self]:
-        query = _select(cls.table, tuple(equal), lock)
-        if conditions:
-            query = query.where(*conditions)
-        if limit:
-            query = query.limit(limit)
-        return [cls._from_row(row) for row in db.query(query, equal)]
+        rows = _select(cls.table, tuple(equal), lock).rows(equal, *conditions, limit=limit or None)
+        return [cls._from_row(row) for row in rows]
 
     @classmethod
     def get(cls, *conditions: Any, lock: bool = False, **equal: Any) -> Self:
@@ -149,7 +149,7 @@ class Record(base.VersionedObject):
         return found[0]
 
     def values(self) -> dict[str, Any]:
-        return dict(zip(self._names, map(self.__dict__.__getitem__, self._slots), strict=True))
+        return dict(zip(self._names, self._slot_values(self.__dict__), strict=True))
 
     def update(self, values: Mapping[str, Any]) -> None:
         for name, value in values.items():
@@ -191,13 +191,10 @@ class Record(base.VersionedObject):
         if not self.changes().keys() <= self.internal:
             self.updated_at = clock.now()
 
-    def matches_row(self, row: sa.Row[Any]) -> bool:
-        """Whether these columns are as they were when this record last saw them. Select them with `as_stored`."""
+    def matches_row(self, row: Mapping[str, Any]) -> bool:
+        """Whether these columns, with JSON as text, are as they were when this record last saw them."""
         stored, is_json = self._stored, self._json.__contains__
-        return all(
-            stored[name] == (value.encode() if is_json(name) else value)
-            for name, value in zip(row._fields, row, strict=True)
-        )
+        return all(stored[name] == (value.encode() if is_json(name) else value) for name, value in row.items())
 
     def catch_up(self, current: Self) -> None:
         """Take in what others wrote since this was read, and keep unsaved changes, key by key."""
@@ -214,7 +211,7 @@ class Record(base.VersionedObject):
     def create(self) -> None:
         self.created_at = clock.now()
         values = self.snapshot()
-        self._write(_insert(self.table), {name: values[name] for name in self._names if name != "id"}, values)
+        self._write("create", {name: values[name] for name in self._names if name != "id"}, values)
 
     def save(self) -> None:
         values, stored = self.snapshot(), self._stored
@@ -222,24 +219,28 @@ class Record(base.VersionedObject):
         if changes:
             if not (changes.keys() <= self.internal or "updated_at" in changes):
                 self.updated_at = values["updated_at"] = changes["updated_at"] = clock.now()
-            self._write(_update(self.table), changes | {"row_id": self.id}, values)
+            self._write("update", changes | {"row_id": self.id}, values)
 
     def delete(self) -> None:
-        self._write(self.table.delete().where(self.table.c.id == self.id), {}, self._stored)
+        self._write("delete", {}, self._stored)
 
-    def _write(self, statement: Any, parameters: dict[str, Any], written: dict[str, Any]) -> None:
+    def _write(self, action: Action, parameters: dict[str, Any], written: dict[str, Any]) -> None:
         for name in self._json & parameters.keys():
             parameters[name] = orjson.Fragment(parameters[name])
 
         def write() -> None:
             if watcher := db.current_watcher():
-                watcher.on_record(
-                    self, "create" if statement.is_insert else "delete" if statement.is_delete else "update"
-                )
-            result: Any = db.execute(statement, parameters)
+                watcher.on_record(self, action)
+            stored = written
+            if action == "create":
+                stored = written | {"id": _insert(self.table).run(parameters)}
+            elif action == "update":
+                _update(self.table).run(parameters)
+            else:
+                db.execute(self.table.delete().where(self.table.c.id == self.id))
             # If the transaction is undone, the changes count as unsaved again, so that it can be run again.
             db.after_rollback(partial(self._mark_stored, self._stored))
-            self._mark_stored(written | {"id": result.inserted_primary_key[0]} if statement.is_insert else written)
+            self._mark_stored(stored)
 
         try:
             db.transaction(write)
@@ -262,10 +263,6 @@ class Record(base.VersionedObject):
             if isinstance(constraint, sa.UniqueConstraint) and constraint.name in words:
                 return constraint.columns.keys()
         return [name for name in self._names if name in error.columns]
-
-
-# For a select: a column in the form in which a record remembers it.
-as_stored = as_text
 
 
 def _struct_as_json(value: Any) -> Any:
@@ -311,22 +308,20 @@ def _restored(value: Any, wanted: Any) -> Any:
 
 # Building a statement costs more than running it, so the common ones are built once.
 @cache
-def _select(table: sa.Table, names: tuple[str, ...], lock: bool) -> sa.Select[Any]:
-    query = sa.select(*map(as_stored, _used_columns(table))).where(
-        *(table.c[name] == sa.bindparam(name) for name in names)
-    )
+def _select(table: sa.Table, names: tuple[str, ...], lock: bool) -> db.PreparedSelect:
+    query = sa.select(*_used_columns(table)).where(*(table.c[name] == sa.bindparam(name) for name in names))
     query = query.order_by(table.c.id)
-    return query.with_for_update() if lock else query
+    return db.PreparedSelect(query.with_for_update() if lock else query)
 
 
 @cache
-def _insert(table: sa.Table) -> sa.Insert:
-    return table.insert()
+def _insert(table: sa.Table) -> db.PreparedWrite:
+    return db.PreparedWrite(table.insert())
 
 
 @cache
-def _update(table: sa.Table) -> sa.Update:
-    return table.update().where(table.c.id == sa.bindparam("row_id"))
+def _update(table: sa.Table) -> db.PreparedWrite:
+    return db.PreparedWrite(table.update().where(table.c.id == sa.bindparam("row_id")))
 
 
 @cache
