@@ -99,6 +99,7 @@ def lookup(request: Request) -> dict[str, Any]:
             "agent_token": token,
             "agent_token_required": True,
             "permitted_image_formats": CONF.conductor.permitted_image_formats,
+            "disable_deep_image_inspection": CONF.conductor.disable_deep_image_inspection,
             "enable_bios_bootloader_install": CONF.agent.enable_bios_bootloader_install,
         },
     }
