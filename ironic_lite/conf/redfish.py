@@ -41,7 +41,7 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             help="How firmware reaches a BMC whose node does not say. With auto, the BMC fetches a URL if it can, "
             "and gets an upload otherwise.",
         ),
-        cfg.IntOpt("connection_cache_size", default=1000, min=0, help="Idle BMC sessions that are kept for reuse."),
+        cfg.IntOpt("connection_cache_size", default=10000, min=0, help="Idle BMC sessions that are kept for reuse."),
         cfg.IntOpt(
             "job_timeout",
             default=7200,

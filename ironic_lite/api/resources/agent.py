@@ -110,7 +110,7 @@ def heartbeat(request: Request, identifier: str = "") -> None:
     body = request.payload
     identifier = identifier or body["node_ident"]
     uuid = identifiers.uuid_or_none(identifier)
-    url, certificate = _callback(body)
+    url, certificate = _callback_url(body), body.get("agent_verify_ca")
 
     def record_heartbeat() -> None:
         found = Node.find(uuid=uuid, lock=True) if uuid else Node.find(name=identifier, lock=True)
@@ -120,6 +120,8 @@ def heartbeat(request: Request, identifier: str = "") -> None:
             raise errors.Invalid("The agent token is not the one that was issued for this boot.")
         node, agent = found[0], found[0].agent
         if not agent.url:
+            # Only now: parsing it takes longer than the rest of a heartbeat, and later ones must bring the same.
+            _check_certificate(certificate)
             boot_progress.note_first_call(node)
             agent.url, agent.certificate = url, certificate
             node.note("agent", f"First heartbeat, from the agent at {url} (version {body.get('agent_version')}).")
@@ -136,7 +138,7 @@ def heartbeat(request: Request, identifier: str = "") -> None:
     db.transaction(record_heartbeat)
 
 
-def _callback(body: dict[str, Any]) -> tuple[str, str | None]:
+def _callback_url(body: dict[str, Any]) -> str:
     schemes = ("https",) if CONF.agent.require_tls else ("https", "http")
     try:
         url = urlsplit(body["callback_url"])
@@ -144,13 +146,15 @@ def _callback(body: dict[str, Any]) -> tuple[str, str | None]:
             raise ValueError
     except ValueError:
         raise errors.Invalid(f"callback_url must be {' or '.join(schemes)}://HOST:PORT.") from None
-    certificate = body.get("agent_verify_ca")
+    return f"{url.scheme}://{url.netloc}"
+
+
+def _check_certificate(certificate: str | None) -> None:
     if certificate is not None:
         try:
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificate)
         except (ssl.SSLError, TypeError, ValueError):
             raise errors.Invalid("agent_verify_ca must be a certificate in PEM.") from None
-    return f"{url.scheme}://{url.netloc}", certificate
 
 
 def _save_and_wake(node: Node) -> None:

@@ -2,11 +2,12 @@
 
 import logging
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 
-import futurist
 import sqlalchemy as sa
 
 from ironic_lite import clock, db, errors, notifications, states
@@ -22,10 +23,18 @@ from ironic_lite.objects import Node
 from ironic_lite.objects.facts import NodeFacts
 from ironic_lite.objects.runs import PowerRequest
 from ironic_lite.rpc.ring import Ring
+from ironic_lite.workers import WorkerPool
 
 LOG = logging.getLogger(__name__)
 
 _PAGE = 2000
+# The readings of a large fleet start within this share of the interval. The rest is for a silent BMC's time-out.
+_SHARE_FOR_STARTS = 0.5
+_LONGEST_GAP = 0.005
+# A thread that wakes this many seconds late has had to wait for the processor.
+_LATE = 0.002
+# For one node, so that the sweep goes on however busy the service is.
+_MOST_PAUSES = 4
 
 
 class PowerSync:
@@ -37,21 +46,38 @@ class PowerSync:
 
     def sweep(self) -> None:
         """Read the nodes in this conductor's share of the hash ring."""
-        workers = CONF.conductor.sync_power_state_workers
-        # A node is submitted only when a thread is free, so that the pool's queue stays empty.
-        free_workers = threading.Semaphore(workers)
-        not_swept = set(self._failures)
-        with futurist.ThreadPoolExecutor(workers) as pool:
-            for page in self._pages():
-                not_swept.difference_update(page)
-                for node_uuid, was_reachable in page.items():
-                    free_workers.acquire()
-                    pool.submit(self._sync, node_uuid, was_reachable).add_done_callback(
-                        lambda _: free_workers.release()
-                    )
+        began, interval = time.monotonic(), CONF.conductor.sync_power_state_interval
+        was_reachable = {node_uuid: flag for page in self._pages() for node_uuid, flag in page.items()}
         # These nodes have been deleted, are busy, or have passed to another conductor.
-        for node_uuid in not_swept:
+        for node_uuid in self._failures.keys() - was_reachable.keys():
             del self._failures[node_uuid]
+        if not was_reachable:
+            return
+        workers = CONF.conductor.sync_power_state_workers
+        pool, free_workers = WorkerPool("power sync", workers), threading.Semaphore(workers)
+
+        def sync(node_uuid: str) -> None:
+            try:
+                self._sync(node_uuid, was_reachable[node_uuid])
+            finally:
+                free_workers.release()
+
+        # The BMCs that failed last time go first, so that their time-outs pass while the others are read.
+        in_order = sorted(
+            was_reachable, key=lambda uuid: uuid not in self._failures and was_reachable[uuid] is not False
+        )
+        for node_uuid in _paced(in_order, min(interval * _SHARE_FOR_STARTS / len(in_order), _LONGEST_GAP)):
+            if self.scheduler.stopping.is_set():
+                break
+            # A node is submitted only when a thread is free, so that the pool's queue stays empty.
+            free_workers.acquire()
+            pool.submit(partial(sync, node_uuid))
+        pool.shutdown()
+        seconds = time.monotonic() - began
+        level = logging.WARNING if seconds > interval else logging.DEBUG
+        LOG.log(
+            level, "The power sweep of %s nodes took %.1f s; its interval is %s s", len(in_order), seconds, interval
+        )
 
     def _pages(self) -> Iterator[dict[str, bool | None]]:
         """By node, whether its BMC is recorded as reachable."""
@@ -146,6 +172,20 @@ class PowerSync:
             self.scheduler.accept(node.uuid, request, is_power=True)
         except (errors.Conflict, errors.Invalid) as error:
             LOG.info("Node %s is not switched back to its recorded power state: %s", node.label, error)
+
+
+def _paced(node_uuids: list[str], gap: float) -> Iterator[str]:
+    """One every `gap` seconds on average, but none while threads queue for the processor: requests would queue too."""
+    began = time.monotonic()
+    for count, node_uuid in enumerate(node_uuids):
+        pause = max(began + count * gap - time.monotonic(), 0)
+        for _ in range(_MOST_PAUSES):
+            wake_at = time.monotonic() + pause
+            time.sleep(pause)
+            if time.monotonic() < wake_at + _LATE:
+                break
+            pause = _LATE
+        yield node_uuid
 
 
 def _is_mine(row: sa.Row) -> bool:

@@ -2,11 +2,12 @@
 
 import json
 import ssl
+import threading
 import time
-from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
+import cachetools
 import orjson
 import urllib3
 
@@ -45,8 +46,22 @@ class AgentStopped(errors.AgentUnreachable):
     """The server is there, but nothing listens on the agent's port."""
 
 
-@lru_cache(maxsize=512)
+# By URL and certificate. Each boot has a new certificate, so a connection that lies idle is soon closed.
+_pools: cachetools.TTLCache[tuple[str, str | None], urllib3.HTTPConnectionPool] = cachetools.TTLCache(2048, ttl=60)
+_pools_lock = threading.Lock()
+
+
 def _pool(url: str, certificate: str | None) -> urllib3.HTTPConnectionPool:
+    with _pools_lock:
+        pool = _pools.get((url, certificate))
+    pool = pool or _new_pool(url, certificate)
+    with _pools_lock:
+        # Storing it again starts its idle time anew.
+        _pools[url, certificate] = pool
+    return pool
+
+
+def _new_pool(url: str, certificate: str | None) -> urllib3.HTTPConnectionPool:
     if not url.startswith("https:"):
         return urllib3.connection_from_url(url)
     context = ssl.create_default_context(cadata=certificate)
