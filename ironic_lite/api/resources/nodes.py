@@ -62,6 +62,8 @@ class Nodes(ScopedNodes):
             if not request.caller.project_id or record.owner not in (None, request.caller.project_id):
                 raise errors.Forbidden("A project may create only nodes that it owns.")
             record.owner = request.caller.project_id
+        record.resource_class = record.resource_class or CONF.default_resource_class or None
+        record.conductor_group = record.conductor_group or CONF.default_conductor_group.lower()
         record.provision_state = states.ENROLL if request.version >= 11 else states.AVAILABLE
         record.update(composition.compose(record.driver, client.conductor_of(record).offers, _interfaces(record)))
 
