@@ -79,6 +79,11 @@ class Nodes(ScopedNodes):
             patch(node)
             if reset or ("driver" in touched and node.driver not in client.conductor_of(node).offers):
                 node.update({name: None for name in INTERFACE_FIELDS if name not in touched})
+            elif "driver" in touched and "vendor_interface" not in touched:
+                # Older programs do not name it, since every node once had no-vendor, which all drivers support.
+                offer = client.conductor_of(node).offers[node.driver].get("vendor")
+                if offer and node.vendor_interface not in offer.enabled:
+                    node.vendor_interface = None
             return [getattr(node, name) for name in ("driver", "conductor_group", *INTERFACE_FIELDS)]
 
         def attempt() -> Node:
