@@ -103,7 +103,7 @@ OPTIONS: dict[str, list[cfg.Opt]] = {
             min=0,
             help="Seconds between readings of every node's power state; 0 turns them off.",
         ),
-        cfg.IntOpt("sync_power_state_workers", default=32, min=1, help="BMCs that are read at once."),
+        cfg.IntOpt("sync_power_state_workers", default=512, min=1, help="The most BMCs that are read at once."),
         cfg.IntOpt(
             "power_state_sync_max_retries",
             default=3,

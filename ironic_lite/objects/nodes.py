@@ -19,7 +19,7 @@ T = TypeVar("T")
 MAX_ANCESTORS = 16
 _LONGEST_MESSAGE = 4096
 # Most transactions of a conductor write one, and an object for the row would cost more than the statement.
-_INSERT_HISTORY = tables.history.insert()
+_INSERT_HISTORY = db.PreparedWrite(tables.history.insert().inline())
 _LOCK_WAITERS = bulkhead.Bulkhead(per_key=16, total=64)
 
 
@@ -199,7 +199,7 @@ class Node(Record, table=tables.nodes, noun="node"):
             "duration_seconds": None if seconds is None else round(seconds),
         }
         try:
-            db.execute(_INSERT_HISTORY, entry)
+            _INSERT_HISTORY.run(entry)
         except DBDuplicateEntry:
             # An attempt whose answer was lost had been committed.
             return
