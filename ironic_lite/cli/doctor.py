@@ -183,6 +183,7 @@ def _boot_files() -> _Findings:
         remedy = f"Set [conductor] {' and '.join(urls)}."
         if not any(urls.values()):
             if purpose == "deploy":
+                remedy = f"Run `ironic-lite ramdisk fetch` or `ironic-lite ramdisk build`. Or: {remedy}"
                 yield Finding(WARNING, "Only nodes with a ramdisk in their driver_info can boot the agent.", remedy)
         elif not all(urls.values()):
             yield Finding(FAULT, f"The {purpose} kernel and ramdisk are used only as a pair.", remedy)
