@@ -20,7 +20,7 @@ def _build() -> Application:
     # Some servers, such as gunicorn, leave their own arguments here.
     arguments = sys.argv[1:] if any(word.startswith(("--config-file", "--config-dir")) for word in sys.argv) else []
     process.configure(arguments, "ironic-lite-api")
-    option_check.check_at_start()
+    option_check.check_at_start_in_a_cluster()
     option_check.warn_of_unknown_options()
     if CONF.api.enable_ssl_api:
         LOG.warning("[api] enable_ssl_api has no effect under a WSGI server. Give that server the certificate")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
-from ironic_lite.conf.given import files, given_options
+from ironic_lite.given_options import files, given_options
 
 LOG = logging.getLogger(__name__)
 

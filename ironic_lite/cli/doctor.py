@@ -17,11 +17,11 @@ import oslo_messaging as messaging
 import sqlalchemy as sa
 from oslo_config import cfg
 
-from ironic_lite import db, errors, images, redaction
+from ironic_lite import db, errors, given_options, images, redaction
 from ironic_lite.api import auth
 from ironic_lite.cli import dhcp_checks
 from ironic_lite.cli.findings import FAULT, OK, WARNING, Finding
-from ironic_lite.conf import CONF, given
+from ironic_lite.conf import CONF
 from ironic_lite.db import conductors, engine, schema
 from ironic_lite.drivers.loader import Drivers
 from ironic_lite.images import resolve
@@ -59,7 +59,7 @@ def _configuration() -> _Findings:
         ):
             faults += _fault_of(check)
     faults += [Finding(FAULT, *fault) for fault in (*unknown_options.find(), *unknown_options.find_logins())]
-    names = ", ".join(map(str, given.files()))
+    names = ", ".join(map(str, given_options.files()))
     yield from faults or [Finding(OK, f"Read {names}." if names else "There is no file, so the defaults apply.")]
 
 
@@ -72,7 +72,7 @@ def _differences_from_upstream() -> _Findings:
     for (severity, explanation), named in labels.items():
         verdict = "Needless here" if severity == _NOTE else "Not supported"
         yield Finding(severity, f"{verdict}: {', '.join(named)}.", explanation)
-    if labels or any(path.name == "ironic.conf" for path in given.files()):
+    if labels or any(path.name == "ironic.conf" for path in given_options.files()):
         for label, difference in option_check.different_defaults():
             yield Finding(_NOTE, f"{label} is unset, and its default differs.", difference)
 

@@ -136,7 +136,7 @@ def serve(arguments: Sequence[str]) -> None:
 def api() -> None:
     def start(stack: ExitStack) -> None:
         process.configure(sys.argv[1:], "ironic-lite-api")
-        option_check.check_at_start()
+        option_check.check_at_start_in_a_cluster()
         option_check.warn_of_unknown_options()
         process.join_cluster()
         client.prepare()
@@ -148,7 +148,7 @@ def api() -> None:
 def conductor() -> None:
     def start(stack: ExitStack) -> None:
         process.configure(sys.argv[1:], "ironic-lite-conductor")
-        option_check.check_at_start()
+        option_check.check_at_start_in_a_cluster()
         process.join_cluster()
         _start_conductor(stack)
 

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 
 from ironic_lite import errors
-from ironic_lite.conf.given import GivenOption, given_options
+from ironic_lite.given_options import GivenOption, given_options
 from ironic_lite.runtime import tls, unknown_options
 from ironic_lite.upstream import options
 from ironic_lite.upstream.entries import Entry, Support
@@ -40,6 +40,18 @@ def check_at_start() -> None:
             LOG.warning("%s is not supported, and has no effect. %s", option.label, entry.explanation)
     if needless:
         LOG.info("These options are needless here, and `ironic-lite doctor` says why: %s", ", ".join(needless))
+
+
+def check_at_start_in_a_cluster() -> None:
+    """For an API or a conductor that runs by itself."""
+    check_at_start()
+    given = {option.label: option.value for option in given_options()}
+    if given.get("[DEFAULT] rpc_transport") in ("json-rpc", "none") and not given.get("[DEFAULT] transport_url"):
+        LOG.warning(
+            "rpc_transport = %s is not supported between processes, so a broker on this host is tried. "
+            "Set transport_url, or run `ironic-lite serve`, which needs none",
+            given["[DEFAULT] rpc_transport"],
+        )
 
 
 def warn_of_unknown_options() -> None:

@@ -8,7 +8,7 @@ from oslo_utils import strutils
 
 from ironic_lite import errors
 from ironic_lite.conf import CONF
-from ironic_lite.conf.given import given_options
+from ironic_lite.given_options import given_options
 from ironic_lite.runtime.settings import is_set
 
 

@@ -9,7 +9,7 @@ from importlib.metadata import entry_points
 from oslo_config import cfg
 
 from ironic_lite.conf import CONF, list_options
-from ironic_lite.conf.given import GivenOption, given_options
+from ironic_lite.given_options import GivenOption, given_options
 from ironic_lite.upstream import options as upstream_options
 from ironic_lite.upstream.entries import Support
 
