@@ -123,8 +123,9 @@ def _dhcpv6() -> Iterator[str]:
     if CONF.dhcp.send_router_advertisements:
         # A lifetime of 0 says that this host is no gateway.
         yield from ("enable-ra", f"ra-param={local.interface},0,0", "quiet-ra")
-    name_servers = (f"[{address}]" for address in _addresses("dns_servers", CONF.dhcp.dns_servers))
-    yield ",".join(["dhcp-option=option6:dns-server", *name_servers])
+    # UEFI firmware gives up on an offer whose list of name servers is empty.
+    if name_servers := _addresses("dns_servers", CONF.dhcp.dns_servers):
+        yield ",".join(["dhcp-option=option6:dns-server", *(f"[{address}]" for address in name_servers)])
     yield f"dhcp-option=tag:ipxe,option6:bootfile-url,{addresses.entry_script()}"
     # UEFI HTTP boot is not offered: it needs a vendor class in the answer, which dnsmasq cannot encode for DHCPv6.
     for firmware, loader in loaders():
