@@ -1,109 +1,109 @@
-// What an operator can do to a node. Each action is confirmed in a dialog that names the node.
+// What an operator can do to a node, or to a selection of nodes.
 
 import { request } from "./api.js";
-import { h, hint, problem } from "./dom.js";
-import { allows, label } from "./states.js";
-import { stepPicker } from "./steps.js";
+import { ask } from "./dialog.js";
+import { button, field, h, hint, input, problem } from "./dom.js";
+import { count, label } from "./format.js";
+import { NodeRequests } from "./node-requests.js";
+import { offeredSteps, stepPicker } from "./steps.js";
 
-const provision = (target, more) => ({ path: "states/provision", body: { target, ...more } });
+/** @typedef {(nodes: Named[], onSent: () => void) => void} Opener */
 
-// Each gives the dialog's `content`, and `read`, which turns the filled form into a request.
-function power(node) {
-  const choices = [
-    ["power on", "Power on", true],
-    ["soft power off", "Shut down: ask the operating system", !node.disable_power_off],
-    ["soft rebooting", "Restart: ask the operating system", !node.disable_power_off],
-    ["power off", "Power off: cut the power at once", !node.disable_power_off],
-    ["rebooting", "Reset: restart at once", true],
-  ].filter(([target, , possible]) => possible && (!node.power_state || (target === "power on") === (node.power_state !== "power on")));
-  return {
-    title: `Change the power of ${label(node)}?`,
+/** @type {Record<string, string>} */
+const POWER_TARGETS = {
+  "power on": "Power on",
+  "soft power off": "Shut down: ask the operating system",
+  "soft rebooting": "Restart: ask the operating system",
+  "power off": "Power off: cut the power at once",
+  "rebooting": "Reset: restart at once",
+};
+
+/** @param {Named[]} nodes */
+const subject = (nodes) => (nodes.length === 1 ? label(nodes[0]) : count(nodes.length, "node"));
+/** @param {string} target @param {object} [more] */
+const provision = (target, more) => ({ method: "PUT", path: "states/provision", body: { target, ...more } });
+
+/** @type {Opener} */
+export function changePower(nodes, onSent) {
+  const requests = new NodeRequests(nodes);
+  const choices = Object.keys(POWER_TARGETS).map((value) => input({ type: "radio", name: "target", value }));
+  ask({
+    title: `Change the power of ${subject(nodes)}?`,
     verb: "Change power",
-    danger: node.power_state !== "power off",
-    content: [
-      node.provision_state === "active" && hint("This server is deployed, and may be in use."),
-      choices.map(([value, text]) =>
-        h("label.choice", h("input", { type: "radio", name: "target", value, required: true, checked: choices.length === 1 }), text)),
-    ],
-    read: (form) => ({ path: "states/power", body: { target: form.get("target") } }),
-  };
+    form: choices.map((choice) => h("label.choice", choice, POWER_TARGETS[choice.value])),
+    onSent,
+    async propose() {
+      const target = choices.find((choice) => choice.checked)?.value;
+      if (target) return requests.propose(target, () => ({ method: "PUT", path: "states/power", body: { target } }));
+      await requests.read();
+      return { content: hint("Choose one, to see what it would do.") };
+    },
+  });
 }
 
-const startMaintenance = (node) => ({
-  title: `Put ${label(node)} into maintenance?`,
-  verb: "Start maintenance",
-  content: [hint("It cannot be allocated or deployed meanwhile."), h("label", "Reason", h("input", { name: "reason" }))],
-  read: (form) => ({ path: "maintenance", body: { reason: form.get("reason").trim() || null } }),
-});
+/** @type {Opener} */
+export function startMaintenance(nodes, onSent) {
+  const requests = new NodeRequests(nodes), reason = input();
+  ask({
+    title: `Put ${subject(nodes)} into maintenance?`,
+    verb: "Start maintenance",
+    form: [hint("No new deployment, cleaning or service can start meanwhile."), field("Reason", reason)],
+    onSent,
+    propose: () => requests.propose("set_maintenance", () => ({ method: "PUT", path: "maintenance", body: { reason: reason.value.trim() || null } })),
+  });
+}
 
-const endMaintenance = (node) => ({
-  title: `Take ${label(node)} out of maintenance?`,
-  verb: "End maintenance",
-  content: node.maintenance_reason && hint(`The reason for it was: ${node.maintenance_reason}`),
-  read: () => ({ path: "maintenance", method: "DELETE" }),
-});
+/** An action that needs nothing but a yes. @param {string} name @param {string} verb @param {(subject: string) => string} title @param {import("./node-requests.js").NodeRequest} wanted @param {string} [meaning] @returns {Opener} */
+const plain = (name, verb, title, wanted, meaning) => (nodes, onSent) => {
+  const requests = new NodeRequests(nodes);
+  ask({ title: title(subject(nodes)), verb, form: meaning && hint(meaning), onSent, propose: () => requests.propose(name, () => wanted) });
+};
 
-function service(node) {
-  const picker = stepPicker(node);
-  return {
+export const endMaintenance = plain("clear_maintenance", "End maintenance", (what) => `Take ${what} out of maintenance?`, { method: "DELETE", path: "maintenance" });
+const unhold = plain("unhold", "Unhold", (what) => `Let ${what} go on?`, provision("unhold"));
+const abort = plain("abort", "Abort", (what) => `Abort the work on ${what}?`, provision("abort"), "The work stops, and counts as failed.");
+const unservice = plain("unservice", "Return to instance", (what) => `Return ${what} to its instance?`, provision("unservice"),
+  "No step runs. The server gets the power state that it had before the service, and the node becomes active.");
+
+/** @type {Opener} */
+function service([node], onSent) {
+  const requests = new NodeRequests([node]), picker = stepPicker(`steps ${node.uuid}`);
+  picker.offer(requests.read().then(() => offeredSteps(node.uuid, "service")));
+  ask({
     title: `Service ${label(node)}?`,
     verb: "Run steps",
-    danger: true,
-    content: [node.provision_state === "service hold" && hint("These replace the steps that were still to come."), picker.element],
-    read: () => provision("service", { service_steps: picker.read() }),
-  };
+    review: "Review",
+    form: picker.element,
+    onSent,
+    async propose() {
+      const steps = picker.read();
+      await requests.read();
+      const verdict = requests.verdict(node, "service");
+      if ("refusal" in verdict) return { content: problem(verdict.refusal) };
+      /** @type {StepPreview} */
+      const preview = (await request("POST", `/nodes/${node.uuid}/steps/preview`, { body: { flow: "service", steps } })).body;
+      if (preview.refusal) return { content: problem(preview.refusal) };
+      const withEffects = steps.map((step, index) => ({ ...step, ...preview.steps[index] }));
+      const { send, ...proposal } = await requests.propose("service", () => provision("service", { service_steps: steps }), withEffects);
+      return { ...proposal, send: send && (async () => {
+        const outcome = await send();
+        if (!outcome || "final" in outcome) picker.forget();
+        return outcome;
+      }) };
+    },
+  });
 }
 
-const unhold = (node) => ({
-  title: `Let ${label(node)} go on?`,
-  verb: "Unhold",
-  content: hint("The steps after the hold will run."),
-  read: () => provision("unhold"),
-});
-
-const abort = (node) => ({
-  title: `Abort the work on ${label(node)}?`,
-  verb: "Abort",
-  danger: true,
-  content: hint(node.provision_state === "service failed"
-    ? "The server boots its instance again if need be, and returns to active."
-    : "The work stops and counts as failed. A step that must not be cut short ends first."),
-  read: () => provision("abort"),
-});
-
-function ask(node, { title, verb, danger, content, read }, done) {
-  const outcome = h("div");
-  const confirm = h(danger ? "button.danger" : "button.primary", verb);
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  async function onsubmit(event) {
-    event.preventDefault();
-    try {
-      const { path, method = "PUT", body } = read(new FormData(event.target));
-      confirm.disabled = true;
-      await request(`/nodes/${node.uuid}/${path}`, { method, body });
-      dialog.close();
-    } catch (error) {
-      outcome.replaceChildren(problem(error));
-      confirm.disabled = false;
-      cancel.focus();
-    }
-    done();
-  }
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
-    h("form", { onsubmit }, h("h2", title), content, outcome, h("div.actions", cancel, confirm)));
-  document.body.append(dialog);
-  dialog.showModal();
-}
-
-export function actionButtons(node, done) {
-  const state = node.provision_state, steady = !node.target_power_state;
-  return [
-    ["Unhold", unhold, steady && allows.unhold(state)],
-    ["Abort", abort, steady && allows.abort(state)],
-    ["Service", service, steady && allows.service(state)],
-    ["Power", power, allows.power(state)],
-    node.maintenance ? ["End maintenance", endMaintenance, true] : ["Maintenance", startMaintenance, true],
-  ].map(([text, action, possible]) =>
-    // The id keeps a focused button from turning into another action.
-    possible && h("button", { id: action.name, onclick: () => ask(node, action(node), done) }, text));
+/** A button for each action that the API offers on this node. A dialog gives the reason if the guard refuses. @param {Offer} offer @param {() => void} onSent */
+export function actionButtons({ node, actions }, onSent) {
+  /** @type {[string, string, Opener][]} */
+  const known = [
+    ["unhold", "Unhold", unhold],
+    ["unservice", "Return to instance", unservice],
+    ["abort", "Abort", abort],
+    ["service", "Service", service],
+    ["power on", "Power", changePower],
+    node.maintenance ? ["clear_maintenance", "End maintenance", endMaintenance] : ["set_maintenance", "Maintenance", startMaintenance],
+  ];
+  return known.map(([name, text, open]) => actions.some((action) => action.name === name) && button(text, () => open([node], onSent)));
 }

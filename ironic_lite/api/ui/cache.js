@@ -1,48 +1,55 @@
 // Pre-caching: for one aggregate, how far each image has come on each host.
 
 import { get } from "./api.js";
-import { badge, card, h, hint, problem, table, update } from "./dom.js";
-import { bytes, count, relative } from "./format.js";
-import { keepFresh } from "./live.js";
+import { badge, h, heading, hint, table } from "./dom.js";
+import { bytes, count, relative, some } from "./format.js";
+import { changesOf, watch } from "./live.js";
 
-const TONES = { queued: "idle", downloading: "busy", cached: "active", failed: "failed" };
+/** @type {Record<string, string>} */
+const TONES = { "queued": "idle", "downloading": "busy", "cached": "active", "failed": "failed", "not asked for": "idle" };
 
-function copy({ host, status, bytes_done: done, bytes_total: total, expires_at: expiry, error }) {
-  const tone = TONES[status] ?? "held";
-  return [
-    h("b", host),
-    badge(tone, status),
-    h(`progress.${tone}`, { max: total || 1, value: status === "cached" ? total || 1 : total ? done : 0, "aria-label": host }),
-    total ? (done === total ? bytes(total) : `${bytes(done)} of ${bytes(total)}`) : done > 0 && bytes(done),
-    error ? h("span.bad", error) : status === "cached" && ["expires ", relative(expiry)],
+/** @param {CachedCopy} copy */
+function progress({ host, status, bytes_done: done, bytes_total: total }) {
+  if (status === "cached") return bytes(done);
+  return status === "downloading" && [
+    h("progress.busy", { max: total ?? 1, value: total && done, "aria-label": host }),
+    total ? `${bytes(done)} of ${bytes(total)}` : bytes(done),
   ];
 }
 
-function image([id, copies]) {
-  const cached = copies.filter((one) => one.status === "cached").length;
-  return card(id, hint(`Cached on ${cached} of ${count(copies.length, "host")}`),
-    table(["Host", "Status", "Progress", "Size", "Note"], copies.map(copy)));
+/** @param {CachedImage} image @param {CachedImage[]} all @param {number} hosts */
+function imageCard(image, all, hosts) {
+  const absent = image.hosts_not_asked.map((host) => ({ host, status: "not asked for", bytes_done: 0, bytes_total: null, expires_at: null, error: null }));
+  const hasNamesake = all.some((other) => other !== image && other.id === image.id);
+  return h("section.card", { "aria-label": hasNamesake ? `${image.id}, asked for at ${image.requested_at}` : image.id },
+    h("h2", image.id),
+    hint(`Cached on ${image.cached} of ${count(hosts, "host")}. Asked for `, relative(image.requested_at), ".",
+      hasNamesake && " Another image has the same URL with another query or login, which are not shown."),
+    table([...image.copies, ...absent], {
+      Host: (copy) => h("b", copy.host),
+      Status: (copy) => badge(TONES[copy.status] ?? "held", copy.status),
+      Size: progress,
+      Note: (copy) => (copy.error ? h("span.bad", copy.error) : copy.status === "cached" && ["expires ", relative(copy.expires_at)]),
+    }));
 }
 
+/** @type {View} */
 export function showCache(root, signal, { id }) {
-  const path = `/os-aggregates/${id || "all"}`, heading = () => h("div.title", h("h1", "Image cache"));
-  root.classList.add("cache");
-  keepFresh(signal, async () => {
-    try {
-      const [{ aggregates }, { aggregate }, { images }] = await Promise.all(
-        ["/os-aggregates", path, `${path}/images`].map((each) => get(each, signal)));
-      update(root, heading(),
-        h("div.chips", [{ id: 0, name: "all" }, ...aggregates].map((one) =>
-          h("a.chip.busy", { href: `#/cache/${one.id}`, "aria-current": one.id === aggregate.id && "page" }, one.name))),
-        hint(`${count(aggregate.hosts.length, "host")}${aggregate.hosts.length ? ": " : ""}${aggregate.hosts.join(", ")}`),
-        images.length
-          ? [...Map.groupBy(images, (one) => one.id)].map(image)
-          : h("div.card.empty", hint("Nothing has been pre-cached here. Start with ", h("code", "openstack baremetal aggregate cache image"))));
-      // Bytes have no events.
-      return images.some((one) => ["queued", "downloading"].includes(one.status)) ? 500 : 10_000;
-    } catch (error) {
-      update(root, heading(), problem(error));
-      return 5000;
-    }
-  }, (event) => event.resource === "aggregate");
+  const body = h("div.stack.cache"), chosen = id || "0";
+  root.append(heading("Image cache"), body);
+  watch(body, signal, {
+    key: `cache ${chosen}`,
+    /** @returns {Promise<{aggregates: {id: number, name: string}[], hosts: string[], images: CachedImage[]}>} */
+    load: async () => ({ ...(await get("/os-aggregates")), ...(await get(`/os-aggregates/${chosen}/coverage`)) }),
+    concerns: changesOf("aggregate"),
+    // Bytes have no events.
+    every: ({ images }) => (images.some((image) => image.unfinished) ? 1000 : 5000),
+    draw: ({ aggregates, hosts, images }) => [
+      h("div.chips", [{ id: 0, name: "all" }, ...aggregates].map((one) =>
+        h("a.chip.busy", { href: `#/cache/${one.id}`, "aria-current": [String(one.id), one.name].includes(chosen) && "page" }, one.name))),
+      hint(count(hosts.length, "host"), hosts.length > 0 && `: ${some(hosts, 20)}`),
+      images.map((image) => imageCard(image, images, hosts.length)),
+      !images.length && h("div.card.empty", hint("Nothing has been pre-cached here. Start with ", h("code", "openstack baremetal aggregate cache image"))),
+    ],
+  });
 }

@@ -1,25 +1,27 @@
-import { list } from "./api.js";
-import { badge, h, problem, table, update } from "./dom.js";
-import { count, relative } from "./format.js";
-import { keepFresh } from "./live.js";
+// The conductors, alive or not.
 
+import { list } from "./api.js";
+import { badge, h, heading, table } from "./dom.js";
+import { count, relative } from "./format.js";
+import { watch } from "./live.js";
+
+/** @type {View} */
 export function showConductors(root, signal) {
-  const draw = (...content) => update(root, h("div.title", h("h1", "Conductors"), content.shift()), content);
-  keepFresh(signal, async () => {
-    try {
-      const all = await list("/conductors", "conductors", { detail: true, sort_key: "hostname" }, signal);
-      draw(h("span.hint", `${all.filter((one) => one.alive).length} of ${count(all.length, "conductor")} alive`),
-        h("section.card", table(["Host", "State", "Group", "Drivers", "Last heartbeat", "Registered"], all.map((one) => [
-          h("b", one.hostname),
-          one.alive ? badge("active", "alive") : badge("failed", "down"),
-          one.conductor_group || h("span.hint", "default"),
-          one.drivers.join(", "),
-          relative(one.updated_at),
-          relative(one.created_at),
-        ]))));
-    } catch (error) {
-      draw(null, problem(error));
-    }
-    return 5000;
+  const body = h("div.stack");
+  root.append(heading("Conductors"), body);
+  watch(body, signal, {
+    key: "conductors",
+    load: () => /** @type {Promise<Conductor[]>} */ (list("/conductors", "conductors", { detail: true, sort_key: "hostname" })),
+    every: () => 5000,
+    draw: (all) => [
+      h("p.hint", `${all.filter((one) => one.alive).length} of ${count(all.length, "conductor")} alive`),
+      h("div.card", table(all, {
+        "Host": (one) => h("b", one.hostname),
+        "State": (one) => (one.alive ? badge("active", "alive") : badge("failed", "down")),
+        "Group": (one) => one.conductor_group || h("span.hint", "default"),
+        "Drivers": (one) => one.drivers.join(", "),
+        "Last heartbeat": (one) => relative(one.updated_at),
+      })),
+    ],
   });
 }

@@ -1,132 +1,150 @@
-// The fleet, kept current from the event feed; and polling, for what has no events.
+// Keeping what is shown current, and knowing when it is not.
+//
+// Each visible window asks once a second what has changed. It holds no stream, because a browser has only six
+// connections to a host for all its windows.
 
-import { list, request, unlessWithheld } from "./api.js";
+import { expected, get } from "./api.js";
+import { hint, problem, update } from "./dom.js";
+import { clock } from "./format.js";
 
-const FIELDS = [
-  "uuid", "name", "description", "driver", "resource_class", "conductor_group", "provision_state",
-  "provision_updated_at", "power_state", "target_power_state", "maintenance", "maintenance_reason", "last_error",
-];
-// The feed speaks every second.
-const LONGEST_SILENCE = 15_000;
-// Not every change has an event: a node that leaves the caller's project has none for it.
-const OLDEST_LIST = 290_000;
-const OLDEST_LIST_WITHOUT_FEED = 30_000;
+const POLL = 1000;
+const RETRY = 2000;
+// Data counts as old once its renewal is overdue by this much.
+const GRACE = 5000;
+const MOST_REMEMBERED = 40;
 
-/** Fires "change" for `nodes`, "link" for the connection, and "event" for each notification. */
-export const fleet = Object.assign(new EventTarget(), { nodes: new Map(), loaded: false });
-const announce = (type, detail) => fleet.dispatchEvent(new CustomEvent(type, { detail }));
+/**
+ * Something on the screen that is read from the API.
+ * @typedef {{readAt: number | null, currentUntil: number, outage: string | null}} Source
+ */
 
-function row(node) {
-  const kept = Object.fromEntries(FIELDS.map((field) => [field, node[field] ?? null]));
-  kept.last_error = unlessWithheld(kept.last_error);
-  return kept;
-}
+/** @type {Set<Source>} */
+const sources = new Set();
+/** @type {Set<(changes: Changes) => void>} */
+export const listeners = new Set();
+/** The last data of recent screens, for coming back to one in an outage. @type {Map<string, {data: any, readAt: number}>} */
+const remembered = new Map();
+/** Nothing is read before the first cursor, so that no change falls between the two. @type {Promise<unknown>} */
+let hasCursor = Promise.resolve();
+let onFreshness = () => {};
 
-async function load(signal) {
-  const show = (nodes) => {
-    fleet.nodes = new Map(nodes.map((node) => [node.uuid, row(node)]));
-    announce("change");
+/** Whether all on the screen is current, and otherwise since when it is not. */
+export function freshness() {
+  const behind = [...sources].filter((source) => source.outage || Date.now() > source.currentUntil);
+  const times = behind.flatMap((source) => source.readAt ?? []);
+  return {
+    isLive: behind.length === 0,
+    isLate: behind.some((source) => source.outage || (source.currentUntil && Date.now() > source.currentUntil)),
+    outage: behind.find((source) => source.outage)?.outage,
+    readAt: times.length ? Math.min(...times) : null,
   };
-  const showFirstPage = (nodes) => fleet.nodes.size || show(nodes);
-  const nodes = await list("/nodes", "nodes", { fields: FIELDS, include_children: true }, signal, showFirstPage);
-  fleet.loaded = true;
-  show(nodes);
 }
 
-function apply({ event_type: type, payload }) {
-  const [, resource, action, status] = type.split(".");
-  const data = payload["ironic_object.data"];
-  // The start or the error of an edit shows values that may never have been stored.
-  if (resource === "node" && (status === "end" || /^(provision|power)_/.test(action))) {
-    if (action === "delete") fleet.nodes.delete(data.uuid);
-    else fleet.nodes.set(data.uuid, row(data));
-    announce("change");
-  }
-  announce("event", { resource, node: resource === "node" ? data.uuid : data.node_uuid });
-}
-
-/** EventSource cannot send a login, so the stream is read here. It ends when the tab is hidden. */
-async function* frames(cursor, signal) {
-  const own = new AbortController();
-  const stop = () => own.abort();
-  const patiently = (promise) => {
-    const timer = setTimeout(stop, LONGEST_SILENCE);
-    return promise.finally(() => clearTimeout(timer));
-  };
-  try {
-    const response = await patiently(request(`/notifications${cursor ? `?after=${cursor}` : ""}`, {
-      headers: { Accept: "text/event-stream" },
-      signal: AbortSignal.any([signal, own.signal]),
-    }));
-    const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-    // A browser has six connections to a host, for all of its tabs.
-    for (let rest = ""; !document.hidden; ) {
-      const { value, done } = await patiently(reader.read()).catch(() => {
-        throw new Error("The event feed broke off.");
-      });
-      if (done) return;
-      const texts = (rest + value).split("\n\n");
-      rest = texts.pop();
-      for (const text of texts) {
-        const [id, data] = text.split("\n");
-        yield { id: id.slice("id: ".length), event: data && JSON.parse(data.slice("data: ".length)) };
-      }
-    }
-  } finally {
-    stop();
-  }
-}
-
+/** It does not end while the window is hidden. @param {number} milliseconds */
 async function pause(milliseconds) {
   await new Promise((resolve) => setTimeout(resolve, milliseconds));
   if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
 }
 
-export async function follow(signal) {
-  Object.assign(fleet, { nodes: new Map(), loaded: false });
-  let cursor = null, loadedAt = 0, failures = 0;
-  const reload = () => load(signal).then(() => (loadedAt = Date.now()));
-  while (!signal.aborted) {
-    if (Date.now() - loadedAt > OLDEST_LIST) cursor = null;
+/** @param {AbortSignal} signal @param {number | null} readAt */
+function addSource(signal, readAt) {
+  /** @type {Source} */
+  const source = { readAt, currentUntil: 0, outage: null };
+  sources.add(source);
+  signal.addEventListener("abort", () => sources.delete(source));
+  onFreshness();
+  return source;
+}
+
+/** Follow the changes for as long as somebody is signed in. @param {AbortSignal} signal @param {() => void} showFreshness */
+export function follow(signal, showFreshness) {
+  remembered.clear();
+  onFreshness = showFreshness;
+  const source = addSource(signal, null);
+  /** @type {number | null} */
+  let cursor = null;
+
+  /** @param {boolean} isFirst */
+  async function poll(isFirst) {
+    const asked = Date.now();
     try {
-      let fresh = true;
-      for await (const { id, event } of frames(cursor, signal)) {
-        // The stream is open before the list is read, so no change falls between them.
-        if (!cursor) await reload();
-        if (fresh) announce("link", null);
-        if (event) apply(event);
-        [cursor, failures, fresh] = [id, 0, false];
-      }
+      /** @type {Changes} */
+      const changes = await get("/fleet/changes", { after: cursor });
+      if (Date.now() - asked < POLL) clock.offset = Date.parse(changes.time) - Date.now();
+      cursor = changes.cursor;
+      Object.assign(source, { readAt: asked, currentUntil: Date.now() + POLL + GRACE, outage: null });
+      if (!isFirst) for (const listener of listeners) listener(changes);
     } catch (error) {
-      if (signal.aborted) return;
-      failures += 1;
-      if (error.status === 410) cursor = null;
-      else announce("link", error);
-      if (!cursor && Date.now() - loadedAt > OLDEST_LIST_WITHOUT_FEED) await reload().catch(() => {});
+      source.outage = expected(error).message;
     }
-    await pause(Math.min(100 * 2 ** failures, 5000));
+    onFreshness();
   }
+
+  hasCursor = poll(true);
+  hasCursor.then(async () => {
+    for (await pause(POLL); !signal.aborted; await pause(POLL)) await poll(false);
+  });
 }
 
 /**
- * Call `refresh` now, after the milliseconds that it returns, and soon after an event that `concerns` it.
- * Calls never overlap. The result asks for one more.
+ * Keep `root` filled with what `draw` makes of what `load` reads. In an outage the last data stays.
+ * It is read again after `every` milliseconds, and after a change that `concerns` it. The result asks for that at once.
+ * @template T @param {HTMLElement} root @param {AbortSignal} signal
+ * @param {{key: string, load: () => Promise<T>, draw: (data: T) => Child, every: (data: T) => number, concerns?: (changes: Changes) => boolean}} options
  */
-export function keepFresh(signal, refresh, concerns = () => false) {
-  let wake, again;
-  const ask = () => {
-    again = true;
-    wake?.();
-  };
-  fleet.addEventListener("event", ({ detail }) => concerns(detail) && ask(), { signal });
-  fleet.addEventListener("link", ({ detail: error }) => error || ask(), { signal });
-  (async () => {
-    while (!signal.aborted) {
-      again = false;
-      const interval = await refresh();
-      if (!again) await new Promise((resolve) => setTimeout((wake = resolve), interval));
-      await pause(150);
+export function watch(root, signal, { key, load, draw, every, concerns }) {
+  const earlier = remembered.get(key), source = addSource(signal, earlier?.readAt ?? null);
+  let isWanted = false, wake = () => {};
+  update(root, earlier ? draw(earlier.data) : hint("Loading…"));
+
+  function refresh() {
+    isWanted = true;
+    source.currentUntil = Math.min(source.currentUntil, Date.now() + GRACE);
+    wake();
+  }
+
+  /** Returns the time until the next reading. */
+  async function read() {
+    const asked = Date.now();
+    let interval = 10_000;
+    try {
+      const data = await load();
+      remembered.delete(key);
+      remembered.set(key, { data, readAt: asked });
+      if (remembered.size > MOST_REMEMBERED) remembered.delete(remembered.keys().next().value);
+      if (!signal.aborted) update(root, draw(data));
+      interval = every(data);
+    } catch (error) {
+      const { isOutage, message } = expected(error);
+      if (isOutage) {
+        source.outage = message;
+        if (!source.readAt) update(root, hint("This has not been read yet."));
+        return RETRY;
+      }
+      remembered.delete(key);
+      update(root, problem(message));
     }
-  })();
-  return ask;
+    Object.assign(source, { readAt: asked, currentUntil: Date.now() + (isWanted ? 0 : interval) + GRACE, outage: null });
+    return interval;
+  }
+
+  /** @param {Changes} changes */
+  const listener = (changes) => (!changes.complete || source.outage || concerns?.(changes)) && refresh();
+  listeners.add(listener);
+  signal.addEventListener("abort", () => listeners.delete(listener));
+  hasCursor.then(async () => {
+    while (!signal.aborted) {
+      const began = Date.now();
+      isWanted = false;
+      const interval = await read(), took = Date.now() - began;
+      onFreshness();
+      if (!isWanted) await new Promise((resolve) => setTimeout((wake = () => resolve(null)), interval));
+      // A large reading rests as long as it took, so that no window keeps the API busy.
+      await pause(Math.min(began + 2 * took - Date.now(), RETRY));
+    }
+  });
+  return refresh;
 }
+
+/** @param {...string} resources @returns {(changes: Changes) => boolean} */
+export const changesOf = (...resources) => (changes) => changes.resources.some((name) => resources.includes(name));

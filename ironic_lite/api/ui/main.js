@@ -1,88 +1,127 @@
-// The frame: the login, the connection's state, and which view the address names.
+// The frame: who is signed in, how current the screen is, and which view the address names.
 
-import { login } from "./api.js";
+import { expected, get, login } from "./api.js";
+import { showAudit } from "./audit.js";
+import { showBaseline, showBaselines } from "./baselines.js";
 import { showCache } from "./cache.js";
+import { caller, may, setCaller } from "./caller.js";
 import { showConductors } from "./conductors.js";
-import { h, hint, problem } from "./dom.js";
+import { closeDialog } from "./dialog.js";
+import { button, h, hint, problem, update } from "./dom.js";
 import { showFleet } from "./fleet.js";
-import { fleet, follow } from "./live.js";
+import { forgetFleet } from "./fleet-nodes.js";
+import { duration, renewRelativeTimes, timeOfDay } from "./format.js";
+import { follow, freshness } from "./live.js";
+import { loginForm } from "./login.js";
 import { showNode } from "./node.js";
+import { showPeople } from "./people.js";
+import { showRollout } from "./rollout.js";
+import { showRollouts } from "./rollouts.js";
 
-const VIEWS = { nodes: showNode, conductors: showConductors, cache: showCache };
-const [main, link, outage, signOut] = ["main", "#link", "#outage", "#sign-out"].map((css) => document.querySelector(css));
-let session, view;
+/** By the first part of the address. `item` is the view for an address with an id. @type {Record<string, {title: string, rule: string, list: View, item?: View}>} */
+const SECTIONS = {
+  nodes: { title: "Fleet", rule: "node:list", list: showFleet, item: showNode },
+  rollouts: { title: "Rollouts", rule: "rollout:list", list: showRollouts, item: showRollout },
+  baselines: { title: "Baselines", rule: "baseline:list", list: showBaselines, item: showBaseline },
+  conductors: { title: "Conductors", rule: "conductor:get", list: showConductors },
+  cache: { title: "Image cache", rule: "aggregate:get", list: showCache },
+  people: { title: "People", rule: "whoami:get", list: showPeople },
+  audit: { title: "Audit", rule: "audit:list", list: showAudit },
+};
+const [main, nav, link, outage, account] = ["main", "nav", "#link", "#outage", "#account"].map(
+  (selector) => /** @type {HTMLElement} */ (document.querySelector(selector)));
 
-function clear() {
-  view?.abort();
+/** It lasts while somebody is signed in. @type {AbortController | null} */
+let session = null;
+let view = new AbortController();
+
+function newRoot() {
+  view.abort();
   view = new AbortController();
-  document.querySelector("dialog")?.close();
+  closeDialog();
   // A view that is still waiting for a reply keeps its own element, off the page.
   const root = h("div.view");
   main.replaceChildren(root);
+  main.scrollTop = 0;
   return root;
 }
 
 function route() {
-  if (session.signal.aborted) return;
-  const { pathname, searchParams } = new URL(`http://route/${location.hash.slice(2)}`);
-  const [, name, id] = pathname.split("/");
-  const show = Object.hasOwn(VIEWS, name) ? VIEWS[name] : showFleet;
-  const tab = show === showFleet || show === showNode ? "#/" : `#/${name}`;
-  for (const a of document.querySelectorAll("nav a")) a.ariaCurrent = a.hash === tab ? "page" : null;
-  document.title = `${document.querySelector("nav [aria-current]").textContent} · ironic-lite`;
-  show(clear(), view.signal, { id, query: searchParams });
+  const { pathname, searchParams: query } = new URL(`http://route/${location.hash.replace(/^#\/*/, "")}`);
+  const [, given, id = ""] = pathname.split("/");
+  const name = Object.hasOwn(SECTIONS, given) ? given : "nodes", section = SECTIONS[name];
+  update(nav, Object.entries(SECTIONS).map(([each, { title, rule }]) =>
+    may(rule) && h("a", { href: each === "nodes" ? "#/" : `#/${each}`, "aria-current": each === name && "page" }, title)));
+  document.title = `${section.title} · ironic-lite`;
+  ((id && section.item) || section.list)(newRoot(), view.signal, { id, query });
 }
 
-function showLink(tone, text, error) {
+/** @param {string} tone @param {string} text @param {string} [notice] */
+function showLink(tone, text, notice) {
   link.className = `dot ${tone}`;
-  link.textContent = text;
-  outage.hidden = !error;
-  outage.textContent = error ? `What you see may be out of date. ${error.message}` : "";
+  update(link, text);
+  outage.hidden = !notice;
+  update(outage, notice);
 }
 
-function start() {
-  session = new AbortController();
-  signOut.hidden = !login.headers();
-  showLink("off", "Connecting");
-  follow(session.signal);
-  route();
+function showFreshness() {
+  if (!session) return;
+  const { isLive, isLate, outage: cause, readAt } = freshness();
+  const age = readAt ? `What you see is from ${timeOfDay(readAt)}, ${duration((Date.now() - readAt) / 1000)} ago.` : "";
+  if (isLive) showLink("active", "Live");
+  else if (isLate) showLink("failed", "Not live", `${cause ?? "The API is slow to answer."} ${age}`);
+  else showLink("off", "Updating");
 }
 
-function askForLogin({ detail: { basic } }) {
-  if (session.signal.aborted) return;
-  session.abort();
-  const refused = login.headers();
-  login.forget();
-  signOut.hidden = true;
-  showLink("off", "Signed out");
-  const field = (text, attributes) => h("label", text, h("input", { required: true, ...attributes }));
-  const onsubmit = (event) => {
-    event.preventDefault();
-    const { user, password, token } = Object.fromEntries(new FormData(event.target));
-    const encoded = btoa(String.fromCharCode(...new TextEncoder().encode(`${user}:${password}`)));
-    login.keep(basic ? { Authorization: `Basic ${encoded}` } : { "X-Auth-Token": token.trim() });
-    start();
-  };
-  clear().append(h("form.card.login", { onsubmit },
-    h("h1", "Sign in"),
-    refused && problem(new Error(basic ? "The name or the password is wrong." : "The token is wrong or has expired.")),
-    basic
-      ? [field("User name", { name: "user", autocomplete: "username" }),
-         field("Password", { name: "password", type: "password", autocomplete: "current-password" })]
-      : [field("Keystone token", { name: "token", type: "password", autocomplete: "off", pattern: "\\s*[!-~]+\\s*" }),
-         hint("Get one with ", h("code", "openstack token issue -f value -c id"))],
-    h("button.primary", "Sign in")));
-  main.querySelector("input").focus();
-}
-
-signOut.onclick = () => {
-  login.forget();
+function signOut() {
+  // Drafts go too.
+  sessionStorage.clear();
   location.reload();
-};
-login.addEventListener("needed", askForLogin);
-fleet.addEventListener("link", ({ detail: error }) => showLink(...(error ? ["failed", "Reconnecting", error] : ["active", "Live"])));
-addEventListener("hashchange", () => {
+}
+
+async function start() {
+  try {
+    setCaller(await get("/whoami"));
+  } catch (error) {
+    const { status, isOutage, message } = expected(error);
+    if (status === 401) return;
+    showLink("failed", "Not live");
+    newRoot().append(problem(message), login.headers() ? h("div", button("Sign out", signOut)) : "");
+    if (isOutage) setTimeout(start, 2000);
+    return;
+  }
+  session?.abort();
+  session = new AbortController();
+  update(account, caller.login !== "none" && [
+    h("a", { href: "#/people" }, caller.user_name ?? caller.user, " ", hint(caller.role)),
+    button("Sign out", signOut),
+  ]);
+  forgetFleet();
+  follow(session.signal, showFreshness);
   route();
+}
+
+login.onRefusal = ({ wantsPassword }) => {
+  if (main.querySelector(".login")) return;
+  const hasExpired = Boolean(login.headers());
+  session?.abort();
+  session = null;
+  login.forget();
+  update(nav);
+  update(account);
+  showLink("off", "Signed out");
+  newRoot().append(loginForm({ wantsPassword, hasExpired }, start));
+  main.querySelector("input")?.focus();
+};
+
+addEventListener("hashchange", () => {
+  if (!session) return;
   main.focus({ preventScroll: true });
+  route();
 });
+document.addEventListener("visibilitychange", showFreshness);
+setInterval(() => {
+  showFreshness();
+  renewRelativeTimes();
+}, 1000);
 start();

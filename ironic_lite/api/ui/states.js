@@ -1,37 +1,27 @@
-// What provision states mean to an operator, and what they allow. A test holds this to the service's own table.
+// How a node's condition and power are shown. The API decides which condition a node is in.
 
 import { badge, h } from "./dom.js";
 
-export const GROUPS = {
+/** The most urgent comes first. @type {Record<Condition, string>} */
+export const CONDITIONS = {
+  failed: "Failed",
+  held: "Held",
+  busy: "In progress",
+  rescued: "Rescued",
+  maintenance: "In maintenance",
   active: "Active",
   available: "Available",
-  busy: "In progress",
-  held: "Held",
-  failed: "Failed",
   idle: "Not yet provided",
 };
 
-const isRunning = (state) => state.endsWith("ing");
+/** @param {BriefNode} node @param {Condition} condition */
+export const stateBadge = (node, condition) => badge(condition, node.provision_state);
 
-export function groupOf(state) {
-  if (state === "active" || state === "available") return state;
-  if (state === "error" || state.endsWith("failed")) return "failed";
-  if (state === "rescue" || state.endsWith("hold")) return "held";
-  return isRunning(state) || state.includes("wait") ? "busy" : "idle";
-}
-
-export const allows = {
-  service: (state) => ["active", "service hold", "service failed"].includes(state),
-  unhold: (state) => state.endsWith("hold"),
-  abort: (state) => /wait|hold|service failed/.test(state),
-  power: (state) => !isRunning(state) && state !== "clean wait",
-};
-
-export const label = (node) => node.name ?? node.uuid;
-export const stateBadge = (node) => badge(groupOf(node.provision_state), node.provision_state);
-
+/** @param {BriefNode} node */
 export function powerDot({ power_state: now, target_power_state: target }) {
-  const word = (state) => state.replace("power ", "");
-  if (target) return h("span.dot.busy", `turning ${word(target)}`);
-  return h(`span.dot.${now === "power on" ? "active" : "off"}`, now ? word(now) : "unknown");
+  if (target) return h("span.dot.busy", target.replace("power", "turning"));
+  return h(`span.dot.${now === "power on" ? "active" : "off"}`, now ? now.replace("power ", "") : "unknown");
 }
+
+/** @param {string | null} health */
+export const healthBadge = (health) => health && badge({ OK: "active", Warning: "held", Critical: "failed" }[health] ?? "idle", health);

@@ -1,13 +1,15 @@
-// Putting a list of service steps together from those that the node offers.
+// Putting a list of steps together from those that a node offers.
 
-import { get } from "./api.js";
-import { h, hint, problem, update } from "./dom.js";
+import { expected, get, InputError } from "./api.js";
+import { button, field, h, hint, input, problem, select, update } from "./dom.js";
+import { dropDraft, keepDraft, readDraft } from "./drafts.js";
+import { stepTitle } from "./format.js";
 
-const title = (step) => `${step.interface}.${step.step}`;
+/** A step in the list, with its arguments as they were typed. @typedef {{offered: OfferedStep, typed: Record<string, string>}} Entry */
 
-/** JSON where it parses, unless the argument takes only text. The API checks the result. */
-function valueOf(text, schema) {
-  if (schema?.type === "string") return text;
+/** JSON where it parses, unless the argument takes only text. The API checks the result. @param {OfferedStep} step @param {string} name @param {string} text */
+function valueOf(step, name, text) {
+  if (step.args?.properties?.[name]?.type === "string") return text;
   try {
     return JSON.parse(text);
   } catch {
@@ -15,59 +17,81 @@ function valueOf(text, schema) {
   }
 }
 
-export function stepPicker(node) {
-  const chosen = new Map();
-  const [order, warning] = [h("ol.chosen"), h("div")];
-  const menu = h("select", h("option", { value: "" }, "Loading…"));
-  // Not on change: arrow keys in a closed menu would add every step that they pass.
-  const adder = h("button", { type: "button" }, "Add");
+/** @param {string} nodeUuid @param {string} flow @returns {Promise<OfferedStep[]>} */
+export const offeredSteps = async (nodeUuid, flow) => (await get(`/nodes/${nodeUuid}/steps`, { flow })).steps;
 
-  function warn() {
-    const reboots = [...chosen.values()].some((step) => step.requires_ramdisk);
-    update(warning, reboots && h("p.warning", "This shuts the operating system down, and boots the agent's ramdisk."));
+/** @param {string} draftKey */
+export function stepPicker(draftKey) {
+  /** @type {Entry[]} */
+  const entries = readDraft(draftKey) ?? [];
+  /** @type {OfferedStep[]} */
+  let offered = [];
+  const order = h("ol.chosen"), menu = select({ "": "Loading…" });
+  const note = h("div", entries.length > 0 && hint("These steps are as you left them. They have not been sent."));
+  const keep = () => keepDraft(draftKey, entries);
+
+  function onListChange() {
+    keep();
+    order.replaceChildren(...entries.map(item));
+    order.dispatchEvent(new Event("input", { bubbles: true }));
   }
 
-  function add(step) {
+  /** @param {Entry} entry */
+  function item(entry) {
+    const title = stepTitle(entry.offered);
     const remove = () => {
-      chosen.delete(item);
-      item.remove();
+      entries.splice(entries.indexOf(entry), 1);
+      onListChange();
       menu.focus();
-      warn();
     };
-    const item = h("li",
-      h("div", h("b", title(step)), h("button", { type: "button", "aria-label": `Remove ${title(step)}`, onclick: remove }, "Remove")),
-      step.description && hint(step.description),
-      Object.entries(step.argsinfo).map(([name, info]) =>
-        h("label", name, h("input", {
-          "data-argument": name,
-          required: Boolean(info?.required),
-          placeholder: info?.description ?? (info?.required ? "required" : "optional"),
-        }))));
-    chosen.set(item, step);
-    order.append(item);
-    warn();
+    return h("li",
+      h("div", h("b", title), button("Remove", remove, { "aria-label": `Remove ${title}` })),
+      entry.offered.description && hint(entry.offered.description),
+      Object.entries(entry.offered.argsinfo).map(([name, info]) => field(name, input({
+        value: entry.typed[name],
+        required: Boolean(info?.required),
+        placeholder: info?.description ?? (info?.required ? "required" : "optional"),
+        oninput: (event) => {
+          entry.typed[name] = event.target.value;
+          keep();
+        },
+      }))));
   }
 
-  get(`/nodes/${node.uuid}/steps?flow=service`).then(({ steps }) => {
-    const group = (text, inBand) => steps.some((step) => step.in_band === inBand) &&
-      h("optgroup", { label: text }, steps.map((step, index) => step.in_band === inBand && h("option", { value: index }, title(step))));
-    update(menu, h("option", { value: "" }, "Choose…"), group("On the conductor", false), group("In the agent", true));
-    adder.onclick = () => {
-      if (menu.value) add(steps[menu.value]);
-      menu.value = "";
-    };
-  }, (error) => update(warning, problem(error)));
-
-  function read() {
-    if (menu.value) throw new Error(`Add ${menu.selectedOptions[0].text} to the list first.`);
-    if (!chosen.size) throw new Error("Add at least one step.");
-    return [...chosen].map(([item, step]) => ({
-      interface: step.interface,
-      step: step.step,
-      args: Object.fromEntries([...item.querySelectorAll("input")].filter((input) => input.value).map(
-        ({ value, dataset: { argument } }) => [argument, valueOf(value, step.args?.properties[argument])])),
-    }));
+  // Not on change: arrow keys in a closed menu would add every step that they pass.
+  function add() {
+    const step = offered.find((each) => stepTitle(each) === menu.value);
+    if (step) entries.push({ offered: step, typed: {} });
+    menu.value = "";
+    onListChange();
   }
 
-  return { element: [order, h("div.adder", h("label", "Step", menu), adder), warning], read };
+  order.append(...entries.map(item));
+  return {
+    element: h("div.stack", note, order, h("div.adder", field("Step", menu), button("Add", add))),
+    forget: () => dropDraft(draftKey),
+
+    /** @param {Promise<OfferedStep[]>} steps */
+    async offer(steps) {
+      offered = await steps.catch((error) => {
+        update(note, problem(expected(error).message));
+        return [];
+      });
+      /** @param {string} text @param {boolean} inBand */
+      const group = (text, inBand) => offered.some((step) => step.in_band === inBand) &&
+        h("optgroup", { label: text }, offered.map((step) => step.in_band === inBand && h("option", stepTitle(step))));
+      update(menu, h("option", { value: "" }, "Choose…"), group("On the conductor", false), group("In the agent", true));
+    },
+
+    /** @returns {RequestedStep[]} */
+    read() {
+      if (menu.value) throw new InputError(`Add ${menu.value} to the list first.`);
+      if (!entries.length) throw new InputError("Add at least one step.");
+      return entries.map(({ offered: step, typed }) => ({
+        interface: step.interface,
+        step: step.step,
+        args: Object.fromEntries(Object.entries(typed).filter(([, text]) => text).map(([name, text]) => [name, valueOf(step, name, text)])),
+      }));
+    },
+  };
 }
