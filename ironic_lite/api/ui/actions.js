@@ -53,7 +53,15 @@ export function startMaintenance(nodes, onSent) {
   });
 }
 
-/** An action that needs nothing but a yes. @param {string} name @param {string} verb @param {(subject: string) => string} title @param {import("./node-requests.js").NodeRequest} wanted @param {string} [meaning] @returns {Opener} */
+/**
+ * An action that needs nothing but a yes.
+ * @param {string} name
+ * @param {string} verb
+ * @param {(subject: string) => string} title
+ * @param {import("./node-requests.js").NodeRequest} wanted
+ * @param {string} [meaning]
+ * @returns {Opener}
+ */
 const plain = (name, verb, title, wanted, meaning) => (nodes, onSent) => {
   const requests = new NodeRequests(nodes);
   ask({ title: title(subject(nodes)), verb, form: meaning && hint(meaning), onSent, propose: () => requests.propose(name, () => wanted) });
@@ -94,7 +102,10 @@ function service([node], onSent) {
   });
 }
 
-/** A button for each action that the API offers on this node. A dialog gives the reason if the guard refuses. @param {Offer} offer @param {() => void} onSent */
+/**
+ * A button for each action that the API offers on this node. A dialog gives the reason if the guard refuses.
+ * @param {Offer} offer @param {() => void} onSent
+ */
 export function actionButtons({ node, actions }, onSent) {
   /** @type {[string, string, Opener][]} */
   const known = [

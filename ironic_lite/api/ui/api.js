@@ -25,7 +25,10 @@ export class ApiError extends Error {
 /** What the user typed cannot be sent. */
 export class InputError extends Error {}
 
-/** Any other error is a fault of the page, and is thrown on. @param {unknown} error */
+/**
+ * Any other error is a fault of the page, and is thrown on.
+ * @param {unknown} error
+ */
 export function expected(error) {
   if (error instanceof ApiError) return error;
   if (error instanceof InputError) return new ApiError(error.message, 400);
@@ -38,7 +41,10 @@ export const login = {
   /** @param {Record<string, string>} headers */
   keep: (headers) => sessionStorage.setItem(STORED_LOGIN, JSON.stringify(headers)),
   forget: () => sessionStorage.removeItem(STORED_LOGIN),
-  /** Called when the API answers 401. @type {(error: ApiError) => void} */
+  /**
+   * Called when the API answers 401.
+   * @type {(error: ApiError) => void}
+   */
   onRefusal: () => {},
 };
 
@@ -89,7 +95,10 @@ function parse(text) {
   }
 }
 
-/** A proxy's error page has none. @param {string} text @returns {string | null} */
+/**
+ * A proxy's error page has none.
+ * @param {string} text @returns {string | null}
+ */
 function faultOf(text) {
   try {
     return JSON.parse(JSON.parse(text).error_message).faultstring;
@@ -98,7 +107,10 @@ function faultOf(text) {
   }
 }
 
-/** Parameters without a value are left out. @param {string} path @param {Query} query */
+/**
+ * Parameters without a value are left out.
+ * @param {string} path @param {Query} query
+ */
 export function withQuery(path, query) {
   const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
   return given.length ? `${path}?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}` : path;
@@ -107,7 +119,10 @@ export function withQuery(path, query) {
 /** @param {string} path @param {Query} [query] */
 export const get = async (path, query = {}) => (await request("GET", withQuery(path, query))).body;
 
-/** The `next` link gives only its query, so that the login never goes to another address. @param {string} link */
+/**
+ * The `next` link gives only its query, so that the login never goes to another address.
+ * @param {string} link
+ */
 export const queryOf = (link) => Object.fromEntries(new URL(link).searchParams);
 
 /**
@@ -124,7 +139,10 @@ export async function list(path, key, query = {}, onPage) {
   }
 }
 
-/** These nodes, as far as they exist and `query.where` selects them. @param {string} path @param {string[]} uuids @param {Query} query */
+/**
+ * These nodes, as far as they exist and `query.where` selects them.
+ * @param {string} path @param {string[]} uuids @param {Query} query
+ */
 export async function listAmong(path, uuids, query) {
   const nodes = [];
   for (let start = 0; start < uuids.length; start += UUIDS_IN_SELECTOR) {
@@ -134,12 +152,18 @@ export async function listAmong(path, uuids, query) {
   return nodes;
 }
 
-/** For a part of a page that policy may withhold, or that may not exist. An outage is thrown on. @template T @param {Promise<T>} reply */
+/**
+ * For a part of a page that policy may withhold, or that may not exist. An outage is thrown on.
+ * @template T @param {Promise<T>} reply
+ */
 export const orRefusal = (reply) =>
   reply.catch((error) => {
     if (expected(error).isOutage) throw error;
     return expected(error);
   });
 
-/** Policy puts a notice in place of a field that it withholds. @param {string | null} text */
+/**
+ * Policy puts a notice in place of a field that it withholds.
+ * @param {string | null} text
+ */
 export const unlessWithheld = (text) => (text?.startsWith("** Withheld") ? null : text);

@@ -38,7 +38,10 @@ function listEditor(noun, titles, records) {
 function biosValues(settings, stored) {
   const names = settings.map(({ name }) => name);
   if (names.some((name, index) => !name || names.indexOf(name) < index)) throw new InputError("Each BIOS setting needs a name of its own.");
-  /** A BMC tells 5 from "5". Text in quotes stays text. @param {string} text */
+  /**
+   * A BMC tells 5 from "5". Text in quotes stays text.
+   * @param {string} text
+   */
   const typed = (text) => (/^(true|false|0|-?[1-9]\d{0,14}|"[^"\\]*")$/.test(text) ? JSON.parse(text) : text);
   return Object.fromEntries(settings.map(({ name, value = "" }) => [name, value === stored[name] ? value : typed(value)]));
 }

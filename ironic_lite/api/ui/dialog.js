@@ -24,7 +24,7 @@ export function closeDialog() {
 /** @param {string} title @param {HTMLElement} body @param {() => boolean} isSending */
 function showModal(title, body, isSending) {
   const dialog = /** @type {HTMLDialogElement} */ (h("dialog", { "aria-label": title }, h("h2", title), body));
-  dialog.oncancel = (event) => isSending() && event.preventDefault();
+  dialog.addEventListener("cancel", (event) => isSending() && event.preventDefault());
   // A browser lets a second Escape through, whatever the page says.
   dialog.onclose = () => (isSending() ? dialog.showModal() : dialog.remove());
   closeDialog();
@@ -34,7 +34,10 @@ function showModal(title, body, isSending) {
   return dialog;
 }
 
-/** A dialog that only shows something. @param {string} title @param {...Child} content */
+/**
+ * A dialog that only shows something.
+ * @param {string} title @param {...Child} content
+ */
 export function tell(title, ...content) {
   showModal(title, h("div.stack", content, h("div.actions", button("Close", closeDialog))), () => false);
 }

@@ -9,7 +9,10 @@ export const keepDraft = (key, value) => sessionStorage.setItem(PREFIX + key, JS
 /** @param {string} key */
 export const dropDraft = (key) => sessionStorage.removeItem(PREFIX + key);
 
-/** Fill these controls from the draft, and keep the draft as they change. @param {string} key @param {Record<string, HTMLInputElement | HTMLSelectElement>} controls */
+/**
+ * Fill these controls from the draft, and keep the draft as they change.
+ * @param {string} key @param {Record<string, HTMLInputElement | HTMLSelectElement>} controls
+ */
 export function draftOf(key, controls) {
   const named = Object.entries(controls), earlier = readDraft(key) ?? {};
   const keep = () => keepDraft(key, Object.fromEntries(named.map(([name, control]) => [name, control.value])));

@@ -16,7 +16,10 @@ class FleetNodes {
   /** @param {string} where */
   constructor(where) {
     this.where = where;
-    /** A changed node is a new object, so what is derived from one never goes stale. @type {Map<string, FleetNode>} */
+    /**
+     * A changed node is a new object, so what is derived from one never goes stale.
+     * @type {Map<string, FleetNode>}
+     */
     this.byUuid = new Map();
     /** @type {Set<string>} */
     this.changed = new Set();
@@ -33,7 +36,10 @@ class FleetNodes {
     if (!changes.complete) this.expiresAt = 0;
   }
 
-  /** Readings never overlap, so an older one cannot undo a newer. @param {(size: number) => void} onPage */
+  /**
+   * Readings never overlap, so an older one cannot undo a newer.
+   * @param {(size: number) => void} onPage
+   */
   async renew(onPage) {
     const read = () => this.read(onPage);
     await (this.reading = this.reading.then(read, read));
@@ -61,7 +67,10 @@ class FleetNodes {
   }
 }
 
-/** The last selection is kept while other views are shown, so that Back needs no new list. @type {FleetNodes | null} */
+/**
+ * The last selection is kept while other views are shown, so that Back needs no new list.
+ * @type {FleetNodes | null}
+ */
 let latest = null;
 /** @type {Vocabulary | null} */
 let words = null;

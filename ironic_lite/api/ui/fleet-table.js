@@ -15,7 +15,10 @@ const NAME_LINE = 38;
 const LAST = "\uffff";
 const URGENCY = Object.keys(CONDITIONS);
 
-/** Each text stands behind the word for what it is. @param {FleetNode} node */
+/**
+ * Each text stands behind the word for what it is.
+ * @param {FleetNode} node
+ */
 function note(node) {
   const error = node.failure ?? node.last_error;
   return [
@@ -43,7 +46,10 @@ const COLUMNS = [
   { ...textColumn("Note", (node) => node.failure ?? node.last_error ?? node.maintenance_reason ?? node.description), cell: note },
 ].map((column) => ({ ...column, sortKey: remembered(column.sortKey) }));
 
-/** Names differ most at their ends. @param {string} name */
+/**
+ * Names differ most at their ends.
+ * @param {string} name
+ */
 const shortened = (name) => (name.length > 2 * NAME_LINE - 12 ? `${name.slice(0, 24)}…${name.slice(-NAME_LINE)}` : name);
 
 /** @param {FleetNode[]} nodes @param {string} title @param {boolean} isReversed */
@@ -53,7 +59,10 @@ function sorted(nodes, title, isReversed) {
   return keyed.sort((a, b) => (compare(a.key, b.key) || compare(a.name, b.name)) * (isReversed ? -1 : 1)).map(({ node }) => node);
 }
 
-/** Where the user was, for Back. @typedef {{rows: FleetNode[], scrollTop: number, opened: string | null, ticked: Set<string>}} Position */
+/**
+ * Where the user was, for Back.
+ * @typedef {{rows: FleetNode[], scrollTop: number, opened: string | null, ticked: Set<string>}} Position
+ */
 
 export class FleetTable {
   /** @param {Position} position @param {{onSort: (title: string) => void, onChange: () => void}} handlers */
@@ -61,7 +70,10 @@ export class FleetTable {
     this.position = position;
     this.onSort = onSort;
     this.onChange = onChange;
-    /** The nodes that belong in the table now, in their order. The rows may lag behind. @type {Map<string, FleetNode>} */
+    /**
+     * The nodes that belong in the table now, in their order. The rows may lag behind.
+     * @type {Map<string, FleetNode>}
+     */
     this.matching = new Map();
     this.sort = { title: "State", isReversed: false };
     this.head = h("div.row.head", { role: "row", "aria-rowindex": 1 });

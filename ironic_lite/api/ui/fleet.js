@@ -17,10 +17,16 @@ import { CONDITIONS } from "./states.js";
 
 const COUNTED_VALUES = 100;
 
-/** The address of the list that was shown last, and where the user was in it. @type {{address: string, position: import("./fleet-table.js").Position} | null} */
+/**
+ * The address of the list that was shown last, and where the user was in it.
+ * @type {{address: string, position: import("./fleet-table.js").Position} | null}
+ */
 let left = null;
 
-/** A node in maintenance is counted there, and also as what it is otherwise. @param {FleetNode} node @param {string | null} tile */
+/**
+ * A node in maintenance is counted there, and also as what it is otherwise.
+ * @param {FleetNode} node @param {string | null} tile
+ */
 const isIn = (node, tile) => !tile || (tile === "maintenance" ? node.maintenance : node.condition === tile);
 
 /** @param {HTMLElement} root @param {AbortSignal} signal @param {string} where @param {string} by @param {(where: string) => void} narrow */
@@ -53,6 +59,7 @@ export function showFleet(root, signal, { query }) {
 
   const [total, tiles, counts, status, tools] = [
     h("span.hint", { role: "status" }), h("div.tiles"), h("div.chips.counts", { role: "group", "aria-label": "Counts" }), h("div.empty"), h("div.tools")];
+  /** @type {FleetTable} */
   const table = new FleetTable(position, {
     onSort: (title) => choose({ sort: title, reversed: title === table.sort.title && !table.sort.isReversed ? "yes" : "" }),
     onChange: drawTools,
@@ -69,12 +76,18 @@ export function showFleet(root, signal, { query }) {
   const selector = selectorInput({ "aria-label": "Selector", value: where, placeholder: "Selector, such as extra.rack=r1,firmware.bios<2.10" });
   const countBy = fieldInput({ "aria-label": "Count by", value: by, placeholder: "Count by…" });
 
-  /** These need another list from the API, and are a step for Back. @param {Query} changes */
+  /**
+   * These need another list from the API, and are a step for Back.
+   * @param {Query} changes
+   */
   function go(changes) {
     location.hash = withQuery("/", { ...Object.fromEntries(query), ...changes });
   }
 
-  /** These need only the nodes that are here. @param {Record<string, string>} changes */
+  /**
+   * These need only the nodes that are here.
+   * @param {Record<string, string>} changes
+   */
   function choose(changes) {
     for (const [name, value] of Object.entries(changes)) value ? query.set(name, value) : query.delete(name);
     history.replaceState(null, "", address());

@@ -17,12 +17,18 @@ export const label = (record) => record.name ?? record.uuid;
 export const stepTitle = (step) => `${step.interface}.${step.step}`;
 /** @param {unknown} value */
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-/** So that web-9 comes before web-10. @param {string} text */
+/**
+ * So that web-9 comes before web-10.
+ * @param {string} text
+ */
 export const naturalKey = (text) => text.toLowerCase().replace(/\d+/g, (digits) => digits.padStart(12, "0"));
 /** @param {string} a @param {string} b */
 export const compare = (a, b) => (a < b ? -1 : Number(a > b));
 
-/** "a, b, c and 7 more". @param {string[]} names */
+/**
+ * "a, b, c and 7 more".
+ * @param {string[]} names
+ */
 export function some(names, most = 8) {
   return names.slice(0, most).join(", ") + (names.length > most ? ` and ${number(names.length - most)} more` : "");
 }
@@ -40,7 +46,10 @@ export function duration(seconds) {
   return `${Math.floor(seconds / size)} ${unit}`;
 }
 
-/** From `start` to `end`, or until now. @param {Time} start @param {Time | null} end */
+/**
+ * From `start` to `end`, or until now.
+ * @param {Time} start @param {Time | null} end
+ */
 export const secondsBetween = (start, end) => Math.max((end ? Date.parse(end) : clock.now()) - Date.parse(start), 0) / 1000;
 
 /** @param {Time} time */
@@ -49,7 +58,10 @@ function fromNow(time) {
   return Math.abs(seconds) < 2 ? "now" : seconds > 0 ? `${duration(seconds)} ago` : `in ${duration(-seconds)}`;
 }
 
-/** "5 min ago" or "in 2 h", with the full time on hovering. @param {Time | null} time */
+/**
+ * "5 min ago" or "in 2 h", with the full time on hovering.
+ * @param {Time | null} time
+ */
 export const relative = (time) => time && h("time.relative", { datetime: time, title: time }, fromNow(time));
 
 /** Ages go on growing while the API is away. */

@@ -43,7 +43,10 @@ const words = (...parts) => parts.filter(Boolean).map(asText).join(" ");
 /** @param {unknown} items @returns {any[]} */
 const listed = (items) => (Array.isArray(items) ? items.map((item) => item ?? {}) : []);
 
-/** The agent's report is stored as it came, so any part may be missing or of another type. @param {{inventory: any}} reply */
+/**
+ * The agent's report is stored as it came, so any part may be missing or of another type.
+ * @param {{inventory: any}} reply
+ */
 export function inventory({ inventory: found }) {
   const { system_vendor: system, cpu, memory } = found;
   return [

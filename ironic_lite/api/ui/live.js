@@ -22,9 +22,15 @@ const MOST_REMEMBERED = 40;
 const sources = new Set();
 /** @type {Set<(changes: Changes) => void>} */
 export const listeners = new Set();
-/** The last data of recent screens, for coming back to one in an outage. @type {Map<string, {data: any, readAt: number}>} */
+/**
+ * The last data of recent screens, for coming back to one in an outage.
+ * @type {Map<string, {data: any, readAt: number}>}
+ */
 const remembered = new Map();
-/** Nothing is read before the first cursor, so that no change falls between the two. @type {Promise<unknown>} */
+/**
+ * Nothing is read before the first cursor, so that no change falls between the two.
+ * @type {Promise<unknown>}
+ */
 let hasCursor = Promise.resolve();
 let onFreshness = () => {};
 
@@ -40,7 +46,10 @@ export function freshness() {
   };
 }
 
-/** It does not end while the window is hidden. @param {number} milliseconds */
+/**
+ * It does not end while the window is hidden.
+ * @param {number} milliseconds
+ */
 async function pause(milliseconds) {
   await new Promise((resolve) => setTimeout(resolve, milliseconds));
   if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
@@ -56,7 +65,10 @@ function addSource(signal, readAt) {
   return source;
 }
 
-/** Follow the changes for as long as somebody is signed in. @param {AbortSignal} signal @param {() => void} showFreshness */
+/**
+ * Follow the changes for as long as somebody is signed in.
+ * @param {AbortSignal} signal @param {() => void} showFreshness
+ */
 export function follow(signal, showFreshness) {
   remembered.clear();
   onFreshness = showFreshness;

@@ -18,7 +18,10 @@ import { showPeople } from "./people.js";
 import { showRollout } from "./rollout.js";
 import { showRollouts } from "./rollouts.js";
 
-/** By the first part of the address. `item` is the view for an address with an id. @type {Record<string, {title: string, rule: string, list: View, item?: View}>} */
+/**
+ * By the first part of the address. `item` is the view for an address with an id.
+ * @type {Record<string, {title: string, rule: string, list: View, item?: View}>}
+ */
 const SECTIONS = {
   nodes: { title: "Fleet", rule: "node:list", list: showFleet, item: showNode },
   rollouts: { title: "Rollouts", rule: "rollout:list", list: showRollouts, item: showRollout },
@@ -31,7 +34,10 @@ const SECTIONS = {
 const [main, nav, link, outage, account] = ["main", "nav", "#link", "#outage", "#account"].map(
   (selector) => /** @type {HTMLElement} */ (document.querySelector(selector)));
 
-/** It lasts while somebody is signed in. @type {AbortController | null} */
+/**
+ * It lasts while somebody is signed in.
+ * @type {AbortController | null}
+ */
 let session = null;
 let view = new AbortController();
 

@@ -51,7 +51,10 @@ export class NodeRequests {
     this.isSingle = nodes.length === 1;
     /** Those that have not been sent the request yet. */
     this.nodes = nodes;
-    /** As the dialog shows them. @type {Map<string, Offer | ApiError>} */
+    /**
+     * As the dialog shows them.
+     * @type {Map<string, Offer | ApiError>}
+     */
     this.offers = new Map();
   }
 

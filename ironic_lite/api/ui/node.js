@@ -15,7 +15,10 @@ import { powerDot, stateBadge } from "./states.js";
 const FIRST_RUNS = 10;
 const FIRST_EVENTS = 60;
 
-/** A part that policy withholds, or that does not exist yet, says so in its own place. @template T @param {T | ApiError} reply @param {(reply: T) => Child} draw */
+/**
+ * A part that policy withholds, or that does not exist yet, says so in its own place.
+ * @template T @param {T | ApiError} reply @param {(reply: T) => Child} draw
+ */
 const orWhyNot = (reply, draw) => (reply instanceof ApiError ? hint(reply.message) : draw(reply));
 
 /** @param {Offer} offer @param {Explanation | ApiError} reply */
@@ -71,7 +74,10 @@ const refreshFacts = (node, onSent) => ask({
 export function showNode(root, signal, { id }) {
   const limits = { runs: FIRST_RUNS, history: FIRST_EVENTS };
   let uuid = "";
-  /** An inventory is large, and changes only with an inspection. @type {{at: Time | null, reply: any} | undefined} */
+  /**
+   * An inventory is large, and changes only with an inspection.
+   * @type {{at: Time | null, reply: any} | undefined}
+   */
   let inspection;
 
   async function load() {

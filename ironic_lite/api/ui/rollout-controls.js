@@ -14,7 +14,10 @@ const MOST_RETRIED = 1000;
 /** @type {Effects} */
 const WORST = { destroys_data: true, stops_instance: true, must_finish: false };
 
-/** The most that the work can do to these nodes, by what its steps declare. An unknown step may do anything. @param {Rollout} rollout @param {Turn[]} turns */
+/**
+ * The most that the work can do to these nodes, by what its steps declare. An unknown step may do anything.
+ * @param {Rollout} rollout @param {Turn[]} turns
+ */
 async function effectsOn(rollout, turns) {
   if (rollout.deploy) return WORST;
   const found = [];

@@ -33,7 +33,10 @@ function planContent(plan) {
   ];
 }
 
-/** The steps of the selection's first node. @param {string} where */
+/**
+ * The steps of the selection's first node.
+ * @param {string} where
+ */
 async function stepsFor(where) {
   const { nodes } = await get("/fleet/nodes", { where, fields: "uuid", limit: 1 });
   if (!nodes.length) throw new InputError("The selector matches no node, so there are no steps to offer.");
@@ -63,17 +66,17 @@ export function newRollout({ where: givenWhere, baseline: givenBaseline }) {
   };
   draftOf(DRAFT, controls);
   if (givenBaseline) [kind.value, controls.baseline.value] = ["baseline", givenBaseline];
-  const parts = /** @type {Record<string, HTMLFieldSetElement>} */ ({
+  const parts = {
     steps: h("fieldset", picker.element),
     baseline: h("fieldset", field("Baseline", controls.baseline)),
     runbook: h("fieldset", field("Runbook", controls.runbook)),
     deploy: h("fieldset.stack", field("Image", controls.image), field("Checksum", controls.checksum),
       h("label.choice", rebuild, "Also rebuild servers that are deployed")),
-  });
+  };
 
   function showWork() {
     // A disabled part is not validated.
-    for (const [name, part] of Object.entries(parts)) part.hidden = part.disabled = name !== kind.value;
+    for (const [name, part] of Object.entries(parts)) part.hidden = part.toggleAttribute("disabled", name !== kind.value);
     if (kind.value === "steps") picker.offer(stepsFor(where.value.trim()));
   }
 

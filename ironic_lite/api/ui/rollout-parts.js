@@ -4,11 +4,17 @@ import { badge, facts, h } from "./dom.js";
 import { stepList } from "./effects.js";
 import { count, number, stepTitle } from "./format.js";
 
-/** The tone of each status, in the order in which a rollout's bar has them. @type {Record<TurnStatus, string>} */
+/**
+ * The tone of each status, in the order in which a rollout's bar has them.
+ * @type {Record<TurnStatus, string>}
+ */
 export const TURN_TONES = { succeeded: "active", failed: "failed", running: "busy", skipped: "held", pending: "idle" };
 const STATUSES = /** @type {TurnStatus[]} */ (Object.keys(TURN_TONES));
 
-/** One that is done may have left failed nodes. @param {Rollout} rollout */
+/**
+ * One that is done may have left failed nodes.
+ * @param {Rollout} rollout
+ */
 export function rolloutBadge({ state, counts }) {
   if (state === "done" && counts.failed) return badge("failed", `done, ${number(counts.failed)} failed`);
   return badge({ running: "busy", paused: "held", done: "active", cancelled: "idle" }[state], state);

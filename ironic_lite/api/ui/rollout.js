@@ -14,7 +14,10 @@ const RACK = "extra.rack";
 const LISTED_FAILURES = 20;
 // Above this many servers, the cells have no room for names.
 const MOST_NAMED = 300;
-/** Colour alone would not tell everybody. @type {Record<TurnStatus, string>} */
+/**
+ * Colour alone would not tell everybody.
+ * @type {Record<TurnStatus, string>}
+ */
 const SIGNS = { succeeded: "✓", failed: "✕", running: "●", skipped: "–", pending: "○" };
 
 /** @param {Turn} turn */
@@ -32,7 +35,10 @@ async function showTurn(turn) {
   if (turn.run) update(steps, await get(`/nodes/${turn.uuid}/runs/${turn.run}`).then(runSteps, (error) => hint(expected(error).message)));
 }
 
-/** The grid is one stop for Tab, and the arrows move inside it. @param {KeyboardEvent} event */
+/**
+ * The grid is one stop for Tab, and the arrows move inside it.
+ * @param {KeyboardEvent} event
+ */
 function moveInGrid(event) {
   const grid = /** @type {HTMLElement} */ (event.currentTarget), cell = /** @type {HTMLElement} */ (event.target);
   const across = { ArrowRight: 1, ArrowLeft: -1 }[event.key], down = { ArrowDown: 1, ArrowUp: -1 }[event.key];

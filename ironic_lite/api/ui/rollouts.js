@@ -10,7 +10,10 @@ import { progress, rolloutBadge, workSummary } from "./rollout-parts.js";
 
 const NEWEST = 100;
 
-/** The newest ones, and all that are running or paused. @returns {Promise<Rollout[]>} */
+/**
+ * The newest ones, and all that are running or paused.
+ * @returns {Promise<Rollout[]>}
+ */
 export async function readRollouts() {
   const { rollouts, next } = await get("/rollouts", { sort_dir: "desc", limit: NEWEST });
   const unfinished = next ? await Promise.all(["running", "paused"].map((state) => list("/rollouts", "rollouts", { state }))) : [];

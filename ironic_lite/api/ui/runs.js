@@ -4,7 +4,10 @@ import { badge, h, hint } from "./dom.js";
 import { stepArguments } from "./effects.js";
 import { capitalized, day, duration, relative, secondsBetween, stepTitle, timeOfDay } from "./format.js";
 
-/** The tone and the word of each status. @type {Record<RunStep["status"], [string, string]>} */
+/**
+ * The tone and the word of each status.
+ * @type {Record<RunStep["status"], [string, string]>}
+ */
 const STATUSES = {
   pending: ["idle", "to come"],
   running: ["busy", "running"],
@@ -15,7 +18,10 @@ const STATUSES = {
   skipped: ["idle", "never ran"],
 };
 
-/** Each step's bar stands where the step fell in the run's time. @param {Run} run */
+/**
+ * Each step's bar stands where the step fell in the run's time.
+ * @param {Run} run
+ */
 export function runSteps(run) {
   const whole = secondsBetween(run.created_at, run.finished_at) || 1;
   /** @param {number} seconds */
@@ -25,13 +31,16 @@ export function runSteps(run) {
     const seconds = began ? secondsBetween(began, step.finished_at ?? run.finished_at) : 0;
     return h(`li.${tone}`, { "aria-current": tone === "busy" && "step" },
       h("span.name", stepTitle(step), " ", stepArguments(step)),
-      h("span.dot", word),
+      " ", h("span.dot", word),
       h("small", began && `${timeOfDay(began)}, ${duration(seconds)}`),
       h("span.track", began && h("span", { style: `margin-left: ${share(secondsBetween(run.created_at, began))}; width: ${share(seconds)}` })));
   }));
 }
 
-/** The newest run that has steps or an error is unfolded. @param {Run[]} runs */
+/**
+ * The newest run that has steps or an error is unfolded.
+ * @param {Run[]} runs
+ */
 export function runList(runs) {
   const unfolded = runs.find((run) => run.steps.length || run.error);
   if (!runs.length) return hint("Nothing has been asked of this node yet.");

@@ -9,7 +9,10 @@ const SAMPLED_NODES = 100;
 const SUGGESTED_VALUES = 200;
 let lists = 0;
 
-/** A value as a selector must have it, so that it means only itself. @param {string} value */
+/**
+ * A value as a selector must have it, so that it means only itself.
+ * @param {string} value
+ */
 export const quoted = (value) => (/^[\w.:/+-]+( [\w.:/+-]+)*$/.test(value) ? value : `"${value.replace(/["\\*]/g, "\\$&")}"`);
 
 /** @param {Named[]} nodes */
@@ -56,7 +59,10 @@ export function fieldInput(attributes) {
   return withSuggestions(attributes, async () => (names ??= await fieldNames()));
 }
 
-/** It completes the last term: first its field, and after the operator its value. @param {import("./dom.js").Attributes} attributes */
+/**
+ * It completes the last term: first its field, and after the operator its value.
+ * @param {import("./dom.js").Attributes} attributes
+ */
 export function selectorInput(attributes) {
   /** @type {string[] | undefined} */
   let names;

@@ -2,7 +2,10 @@
 
 import { badge, h } from "./dom.js";
 
-/** The most urgent comes first. @type {Record<Condition, string>} */
+/**
+ * The most urgent comes first.
+ * @type {Record<Condition, string>}
+ */
 export const CONDITIONS = {
   failed: "Failed",
   held: "Held",

@@ -5,9 +5,15 @@ import { button, field, h, hint, input, problem, select, update } from "./dom.js
 import { dropDraft, keepDraft, readDraft } from "./drafts.js";
 import { stepTitle } from "./format.js";
 
-/** A step in the list, with its arguments as they were typed. @typedef {{offered: OfferedStep, typed: Record<string, string>}} Entry */
+/**
+ * A step in the list, with its arguments as they were typed.
+ * @typedef {{offered: OfferedStep, typed: Record<string, string>}} Entry
+ */
 
-/** JSON where it parses, unless the argument takes only text. The API checks the result. @param {OfferedStep} step @param {string} name @param {string} text */
+/**
+ * JSON where it parses, unless the argument takes only text. The API checks the result.
+ * @param {OfferedStep} step @param {string} name @param {string} text
+ */
 function valueOf(step, name, text) {
   if (step.args?.properties?.[name]?.type === "string") return text;
   try {
