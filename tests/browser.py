@@ -1,4 +1,4 @@
-"""Headless Chromium, from PATH, that can reach nothing but loopback; and the dashboard's parts, as a user finds them."""
+"""Headless Chromium, from PATH, that can reach nothing but loopback; and the parts of the dashboard."""
 
 import shutil
 from contextlib import contextmanager
@@ -46,7 +46,7 @@ def tab(browser, **options):
         context.on("weberror", lambda fault: faults.append(fault.error.stack))
         context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         yield context.new_page()
-    assert not faults
+    assert not faults, faults
 
 
 def visit(page, service, place=""):

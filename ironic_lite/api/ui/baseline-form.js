@@ -1,9 +1,10 @@
 // Making and editing a baseline.
 
-import { InputError, request } from "./api.js";
+import { ApiError, InputError, orRefusal, request } from "./api.js";
 import { ask } from "./dialog.js";
 import { button, field, h, hint, input } from "./dom.js";
 import { asText } from "./format.js";
+import { differences } from "./records.js";
 import { selectorInput } from "./selector.js";
 
 /**
@@ -63,14 +64,20 @@ export function editBaseline(shown, onSent) {
       firmware: firmware.read(),
       bios: biosValues(bios.read(), stored?.bios ?? {}),
     };
-    if (!shown) {
+    if (!shown || !stored) {
       location.hash = `/baselines/${(await request("POST", "/baselines", { body })).body.uuid}`;
       return;
     }
     // Only what was edited is sent, because a stored URL may be shown with its secret masked.
-    const changed = Object.entries(body).filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(shown.baseline[/** @type {keyof Baseline} */ (key)]));
+    const changed = Object.entries(body).filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(stored[/** @type {keyof Baseline} */ (key)]));
     const patch = changed.map(([key, value]) => ({ op: "add", path: `/${key}`, value }));
-    if (patch.length) await request("PATCH", `/baselines/${shown.baseline.uuid}`, { body: patch, etag: shown.etag });
+    const path = `/baselines/${stored.uuid}`;
+    const reply = patch.length > 0 && (await orRefusal(request("PATCH", path, { body: patch, etag: shown.etag })));
+    if (!(reply instanceof ApiError)) return;
+    if (reply.status !== 412) throw reply;
+    const was = shown.baseline, { body: baseline, etag } = await request("GET", path);
+    shown = { baseline, etag };
+    return { again: differences(stored.name, was, baseline) };
   }
 
   ask({

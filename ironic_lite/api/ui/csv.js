@@ -9,7 +9,10 @@ const EXPORTED = [
   "description",
 ];
 
-/** A spreadsheet would run a cell that begins with one of = + - @ as a formula. @param {unknown} value */
+/**
+ * A spreadsheet would run a cell that begins with an equals, plus, minus or at sign as a formula.
+ * @param {unknown} value
+ */
 function cell(value) {
   const text = String(value ?? "");
   return `"${(/^\s*[=+\-@]/.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;

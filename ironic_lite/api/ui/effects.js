@@ -10,12 +10,22 @@ export const combined = (several) => ({
   must_finish: several.some((each) => each.must_finish),
 });
 
-/** @param {Effects} effects @param {boolean} hasInstance */
+/** @param {Effects | null} effects null if they could not be found out @param {boolean} hasInstance */
 export const effectWarnings = (effects, hasInstance) => [
-  effects.destroys_data && problem("This destroys data on the disks. It cannot be undone."),
-  effects.stops_instance && hasInstance && warning("This stops the instance: its operating system is shut down or restarted."),
-  effects.must_finish && warning("Once it has begun, a step of this cannot be cut short."),
+  !effects && problem("What these steps do could not be found out. They may stop the instance, and destroy data."),
+  effects?.destroys_data && problem("This destroys data on the disks. It cannot be undone."),
+  effects?.stops_instance && hasInstance && warning("This stops the instance: its operating system is shut down or restarted."),
+  effects?.must_finish && warning("Once it has begun, a step of this cannot be cut short."),
 ];
+
+/**
+ * How a proposal with these effects is confirmed. Unknown effects count as the worst.
+ * @param {Effects | null} effects @param {string} mustType
+ */
+export const confirmation = (effects, mustType) => ({
+  isDangerous: !effects || effects.destroys_data || effects.stops_instance,
+  mustType: (!effects || effects.destroys_data) && mustType,
+});
 
 /** @param {RequestedStep} step */
 export const stepArguments = ({ args }) => args && Object.keys(args).length > 0 && h("code", JSON.stringify(args));

@@ -44,7 +44,9 @@ const COLUMNS = [
   textColumn("BMC", (node) => node["firmware.bmc"]),
   textColumn("Class", (node) => node.resource_class),
   { ...textColumn("Note", (node) => node.failure ?? node.last_error ?? node.maintenance_reason ?? node.description), cell: note },
-].map((column) => ({ ...column, sortKey: remembered(column.sortKey) }));
+];
+const SORT_KEYS = new Map(COLUMNS.map(({ title, sortKey }) => [title, remembered(sortKey)]));
+const nameKey = remembered(COLUMNS[0].sortKey);
 
 /**
  * Names differ most at their ends.
@@ -54,8 +56,8 @@ const shortened = (name) => (name.length > 2 * NAME_LINE - 12 ? `${name.slice(0,
 
 /** @param {FleetNode[]} nodes @param {string} title @param {boolean} isReversed */
 function sorted(nodes, title, isReversed) {
-  const [key, name] = [(COLUMNS.find((column) => column.title === title) ?? COLUMNS[1]).sortKey, COLUMNS[0].sortKey];
-  const keyed = nodes.map((node) => ({ node, key: key(node), name: name(node) }));
+  const key = SORT_KEYS.get(title) ?? nameKey;
+  const keyed = nodes.map((node) => ({ node, key: key(node), name: nameKey(node) }));
   return keyed.sort((a, b) => (compare(a.key, b.key) || compare(a.name, b.name)) * (isReversed ? -1 : 1)).map(({ node }) => node);
 }
 
@@ -124,7 +126,7 @@ export class FleetTable {
       h("div", { role: "columnheader" }, this.checkbox("Select all", all, all.length > 0 && all.every((uuid) => ticked.has(uuid)))),
       COLUMNS.map(({ title }) =>
         h("div", { role: "columnheader", "aria-sort": title === sortedBy && (isReversed ? "descending" : "ascending") },
-          button(title, () => this.onSort(title)))));
+          button(title, () => this.onSort(title), { "aria-label": `Sort by ${title}` }))));
     this.element.setAttribute("aria-rowcount", String(rows.length + 1));
     this.body.style.height = `${rows.length * height}px`;
     this.drawRows();

@@ -126,7 +126,7 @@ export function showFleet(root, signal, { query }) {
     /** @param {string} text @param {string} rule @param {import("./actions.js").Opener} open */
     const action = (text, rule, open) => may(rule) && button(text, () => open(ticked, refresh), { disabled: !ticked.length });
     update(tools,
-      h("span.hint", matching.size ? `${number(ticked.length)} selected` : nodes.byUuid.size || where ? "No node matches." : "There are no nodes yet."),
+      h("span.hint", matching.size ? `${number(ticked.length)} selected` : nodes.byUuid.size || where ? "No node matches." : "There are no nodes yet. Enrol some with ironic-lite import FILE."),
       !table.isInOrder && button("Sort again", () => draw(false), { class: "primary" }),
       h("div.actions", { "data-key": "actions" },
         may("rollout:create") && button("Roll out", rollOut, { disabled: !matching.size }),

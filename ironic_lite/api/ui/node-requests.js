@@ -2,14 +2,14 @@
 
 import { ApiError, expected, InputError, orRefusal, request } from "./api.js";
 import { NO_ANSWER } from "./dialog.js";
-import { h, hint, problem, table, warning } from "./dom.js";
+import { h, hint, problem, warning } from "./dom.js";
 import { combined, effectWarnings, stepList } from "./effects.js";
-import { asText, count, groupBy, label, some } from "./format.js";
+import { count, groupBy, label, some } from "./format.js";
+import { differences } from "./records.js";
 
 const MOST_NODES = 500;
 // Of a browser's six connections, two stay free for the screen.
 const AT_ONCE = 4;
-const NOT_COMPARED = new Set(["updated_at", "driver_internal_info", "reservation", "conductor"]);
 
 /** @typedef {{method: string, path: string, body?: unknown}} NodeRequest */
 
@@ -30,20 +30,14 @@ async function inTurns(items, work) {
   return results;
 }
 
-/** @param {FullNode} node @returns {Record<string, unknown>} */
-const comparable = (node) => ({ ...node, last_power_state_change: node.driver_internal_info.last_power_state_change });
-
-/** @param {Offer} before @param {Offer} after */
-function differences(before, after) {
-  const [was, is] = [comparable(before.node), comparable(after.node)];
-  const changed = Object.keys(is).filter((name) => !NOT_COMPARED.has(name) && asText(was[name]) !== asText(is[name]));
-  /** @param {unknown} value */
-  const shown = (value) => (value == null ? "none" : asText(value).slice(0, 200));
-  return [
-    warning(`${label(after.node)} has changed since this dialog showed it, so nothing was done to it.`),
-    changed.length > 0 && table(changed, { Field: (name) => name, Was: (name) => shown(was[name]), Is: (name) => shown(is[name]) }),
-  ];
-}
+/**
+ * A reboot shows only in the time of the last power change. The rest of what the conductor keeps for itself is left out.
+ * @param {FullNode} node
+ */
+const comparable = (node) => ({
+  ...node, driver_internal_info: null, reservation: null, conductor: null,
+  last_power_state_change: node.driver_internal_info.last_power_state_change,
+});
 
 export class NodeRequests {
   /** @param {Named[]} nodes */
@@ -143,7 +137,7 @@ export class NodeRequests {
     await this.read().catch(expected);
     return { again: [report, those("changed").map(({ offer }) => {
       const now = this.offers.get(offer.node.uuid);
-      return differences(offer, !now || now instanceof ApiError ? offer : now);
+      return differences(label(offer.node), comparable(offer.node), comparable(!now || now instanceof ApiError ? offer.node : now.node));
     })] };
   }
 }

@@ -2,7 +2,22 @@
 
 import { request } from "./api.js";
 import { ask } from "./dialog.js";
-import { field, h, hint, input } from "./dom.js";
+import { field, h, hint, input, table, warning } from "./dom.js";
+import { asText } from "./format.js";
+
+/**
+ * Why a request was answered with 412.
+ * @param {string} name @param {Record<string, any>} was @param {Record<string, any>} is
+ */
+export function differences(name, was, is) {
+  const changed = Object.keys(is).filter((key) => key !== "updated_at" && asText(was[key]) !== asText(is[key]));
+  /** @param {unknown} value */
+  const shown = (value) => (value == null ? "none" : asText(value).slice(0, 200));
+  return [
+    warning(`${name} has changed since this dialog showed it, so nothing was done to it.`),
+    changed.length > 0 && table(changed, { Field: (key) => key, Was: (key) => shown(was[key]), Is: (key) => shown(is[key]) }),
+  ];
+}
 
 /**
  * The record is read again, and deleted only if it stays as `describe` has shown it.
@@ -14,7 +29,11 @@ export function askToDelete(noun, path, describe, onDeleted) {
     verb: `Delete the ${noun}`,
     async propose() {
       const { body, etag } = await request("GET", path);
-      return { content: h("p", describe(body)), isDangerous: true, send: () => request("DELETE", path, { etag }).then(onDeleted) };
+      async function send() {
+        await request("DELETE", path, { etag });
+        onDeleted();
+      }
+      return { content: h("p", describe(body)), isDangerous: true, send };
     },
   });
 }

@@ -4,28 +4,27 @@ import { ApiError, list, orRefusal, request } from "./api.js";
 import { may } from "./caller.js";
 import { ask } from "./dialog.js";
 import { button, h, hint, problem, warning } from "./dom.js";
-import { combined, effectWarnings } from "./effects.js";
+import { combined, confirmation, effectWarnings } from "./effects.js";
 import { capitalized, count, groupBy, label, some, stepTitle } from "./format.js";
 import { rolloutFacts } from "./rollout-parts.js";
-import { offeredSteps } from "./steps.js";
 
 // The API retries at most so many named nodes at once.
 const MOST_RETRIED = 1000;
-/** @type {Effects} */
-const WORST = { destroys_data: true, stops_instance: true, must_finish: false };
 
 /**
- * The most that the work can do to these nodes, by what its steps declare. An unknown step may do anything.
+ * What the work would do to these nodes. One node is asked for each action and list of steps. Null if that cannot be told.
  * @param {Rollout} rollout @param {Turn[]} turns
+ * @returns {Promise<Effects | null>}
  */
 async function effectsOn(rollout, turns) {
-  if (rollout.deploy) return WORST;
+  if (rollout.deploy) return { destroys_data: true, stops_instance: true, must_finish: false };
+  /** @type {Effects[]} */
   const found = [];
-  for (const [action, same] of groupBy(turns, (turn) => turn.action ?? "service")) {
-    const offered = await orRefusal(offeredSteps(same[0].uuid, action));
-    for (const title of new Set(same.flatMap((turn) => turn.steps ?? rollout.steps ?? []).map(stepTitle))) {
-      found.push((offered instanceof ApiError ? null : offered.find((step) => stepTitle(step) === title)) ?? WORST);
-    }
+  for (const [turn] of groupBy(turns, ({ action, steps }) => `${action} ${steps?.map(stepTitle)}`).values()) {
+    const body = { flow: turn.action ?? "service", steps: turn.steps ?? rollout.steps };
+    const reply = await orRefusal(request("POST", `/nodes/${turn.uuid}/steps/preview`, { body }));
+    if (reply instanceof ApiError) return null;
+    found.push(...reply.body.steps);
   }
   return combined(found);
 }
@@ -55,8 +54,7 @@ async function propose(path, target) {
       rolloutFacts(rollout),
       effectWarnings(effects, affected.some((turn) => turn.action === "service" || turn.action === "rebuild")),
     ],
-    isDangerous: effects.destroys_data || effects.stops_instance,
-    mustType: effects.destroys_data && rollout.name,
+    ...confirmation(effects, rollout.name),
     send: sender(target === "retry" ? { nodes: failed.map((turn) => turn.uuid) } : {}, etag),
   };
 }

@@ -2,9 +2,9 @@
 
 import { get, InputError, request } from "./api.js";
 import { ask } from "./dialog.js";
-import { badge, field, h, hint, input, problem, select, table, warning } from "./dom.js";
+import { badge, field, h, hint, input, select, table, warning } from "./dom.js";
 import { draftOf, dropDraft } from "./drafts.js";
-import { combined, effectWarnings } from "./effects.js";
+import { confirmation, effectWarnings } from "./effects.js";
 import { count, groupBy, label, some, stepTitle } from "./format.js";
 import { rolloutFacts } from "./rollout-parts.js";
 import { fieldInput, selectorInput } from "./selector.js";
@@ -20,7 +20,7 @@ function planContent(plan) {
   return [
     h("h3", `The plan: ${count(pending.length, "node")}`, skipped.length > 0 && `, and ${skipped.length} skipped`),
     rolloutFacts(plan),
-    plan.effects ? effectWarnings(plan.effects, deployed.length > 0) : problem("What these steps do could not be found out. They may destroy data."),
+    effectWarnings(plan.effects, deployed.length > 0),
     deployed.length > 0 && warning(`${deployed.length} of these servers are deployed, and may be in use.`),
     plan.warnings.map(warning),
     [...groupBy(skipped, (turn) => turn.reason)].slice(0, 20).map(([reason, turns]) => hint(`Skipped: ${some(turns.map(label))}. ${reason}`)),
@@ -128,7 +128,6 @@ export function newRollout({ where: givenWhere, baseline: givenBaseline }) {
       const body = readBody();
       /** @type {Plan} */
       const plan = (await request("POST", "/rollouts", { body: { ...body, dry_run: true } })).body;
-      const effects = plan.effects ?? { ...combined([]), destroys_data: true };
       async function send() {
         const { body: made } = await request("POST", "/rollouts", { body: { ...body, plan_tag: plan.plan_tag } });
         picker.forget();
@@ -137,8 +136,7 @@ export function newRollout({ where: givenWhere, baseline: givenBaseline }) {
       }
       return {
         content: planContent(plan),
-        isDangerous: effects.destroys_data || effects.stops_instance,
-        mustType: effects.destroys_data && count(plan.counts.pending, "node"),
+        ...confirmation(plan.effects, count(plan.counts.pending, "node")),
         send: plan.counts.pending ? send : undefined,
       };
     },

@@ -231,13 +231,18 @@ def test_a_request_that_hangs_times_out(page, site):
     node = site.api.create_node()
     page.clock.install()
     show(page, site, node)
-    page.route("**/maintenance", lambda route: None)
+    held = []
+    page.route("**/maintenance", lambda route: held.append(route))
     dialog = begin(page, "Maintenance")
-    with page.expect_request("**/maintenance"):
-        press(dialog, "Start maintenance")
+    press(dialog, "Start maintenance")
+    eventually(lambda: page.evaluate("true") and held)
     with page.expect_event("requestfailed", lambda request: request.url.endswith("/maintenance")):
         page.clock.fast_forward("02:00")
     expect(dialog.get_by_role("alert")).to_contain_text("not known whether this was done")
+    # The browser has given it up, so it does not go out when the way is free.
+    held[0].continue_()
+    show(page, site, node)
+    assert not node["maintenance"]
 
 
 # What is true

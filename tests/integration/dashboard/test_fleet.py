@@ -71,7 +71,8 @@ def test_the_list_keeps_its_place_and_its_rows_stay_under_the_pointer(page, site
     expect(page.locator(".row.gone")).to_contain_text(LONG.format(1))
     expect(page.locator(".rows .row").nth(5)).to_contain_text(f"{LONG.format(6)}available")
     expect(names(page).nth(1)).to_have_text(LONG.format(2))
-    press(page, "Sort again")
+    # By keyboard: once the pointer has left the list, it sorts itself.
+    button(page, "Sort again").press("Enter")
     expect(names(page).first).to_have_text(LONG.format(6))
 
     page.keyboard.press("/")
@@ -247,6 +248,9 @@ def test_a_baseline_shows_its_drift_and_a_rollout_mends_it(page, site):
     expect(region(page, "Rollouts of this baseline")).to_contain_text("to-gold")
 
     begin(page, "Edit").get_by_label("Description").fill("the standard")
+    site.api.patch("/baselines/gold", description="theirs")
+    press(dialog, "Save")
+    expect(dialog.get_by_role("row", name="description none theirs")).to_be_visible()
     confirm(dialog, "Save")
     expect(region(page, "Wanted")).to_contain_text("the standard")
     confirm(begin(page, "Delete"), "Delete the baseline")

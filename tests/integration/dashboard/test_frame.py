@@ -198,7 +198,7 @@ def test_people_see_who_they_are_and_only_what_they_may_do(page, proxied):
     page.get_by_label("Node", exact=True).fill("guarded")
     press(page, "Apply")
     expect(page.locator("tbody summary")).to_contain_text(["PATCH", "/maintenance", "POST"])
-    expect(page.get_by_role("row", name="/maintenance")).to_contain_text("root")
+    expect(page.get_by_role("row").filter(has_text="/maintenance")).to_contain_text("root")
     check_accessibility(page)
 
 
