@@ -19,7 +19,11 @@ UPSTREAMS = {
 
 
 def test_the_service_starts_and_names_each_option_that_it_does_not_carry_out(tmp_path):
-    with Service(tmp_path, **UPSTREAMS) as service:
+    group = {"default_conductor_group": "Rack1"}
+    options = UPSTREAMS | {"DEFAULT": UPSTREAMS["DEFAULT"] | group}
+    options["conductor"] = UPSTREAMS["conductor"] | {"conductor_group": "rack1"}
+    with Service(tmp_path, **options) as service:
+        assert service.api.create_node()["conductor_group"] == "rack1"
         warnings = [line for line in service.log.splitlines() if " WARNING " in line]
     named = ("[conductor] max_concurrent_clean", "[cifs] password", "[redfish] use_swift", "automated_claen")
     assert len(warnings) == len(named), warnings
@@ -33,6 +37,13 @@ def test_an_option_whose_loss_would_destroy_data_stops_the_start(tmp_path):
     service = Service(tmp_path, conductor={"automated_cleaning_step_source": "runbook"})
     assert service.run_to_end() == 1
     assert "automated_cleaning_step_source" in service.log.splitlines()[-1]
+
+
+def test_json_rpc_between_processes_is_named_as_missing(tmp_path):
+    # It has no schema, so it ends before it looks for a broker.
+    api = Service(tmp_path, ("ironic-lite-api",), DEFAULT={"rpc_transport": "json-rpc"})
+    assert api.run_to_end() == 1
+    assert any(" WARNING " in line and "rpc_transport = json-rpc" in line for line in api.log.splitlines())
 
 
 def test_doctor_says_what_will_differ(tmp_path):

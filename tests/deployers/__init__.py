@@ -1,0 +1,1 @@
+"""The configurations that deployers write for upstream."""
