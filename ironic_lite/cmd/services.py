@@ -110,7 +110,7 @@ def start_embedded(stack: ExitStack) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise errors.ConfigurationError(
-            f"Another ironic-lite is running with the state_path {CONF.state_path}."
+            f"Another ironic-lite is running with the state_path {CONF.state_path}. Stop that one first."
         ) from None
     transport.run_in_process()
     engine.wait_for_server(process.STOP)

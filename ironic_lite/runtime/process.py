@@ -87,6 +87,8 @@ def clear_errors() -> Iterator[None]:
     """End with one line, not a traceback, for a fault that the operator can mend."""
     try:
         yield
+    except cfg.ConfigFilesNotFoundError as error:
+        exit_now(f"ironic-lite: {error}. Check --config-file, or write a configuration with `ironic-lite init`.")
     except (errors.Error, cfg.Error, OSError) as error:
         exit_now(f"ironic-lite: {redaction.text(str(error))}")
     except db.DatabaseError as error:
