@@ -13,6 +13,10 @@ from ironic_lite.drivers.boot.dnsmasq_config import Mode
 _TFTP_PORT = 69
 _DHCP_PORTS = {Mode.DHCP: (67,), Mode.PROXY: (67, 4011), Mode.DHCPV6: (547,)}
 _UEFI_X86_64 = 7
+_BESIDE_ANOTHER_SERVER = {
+    Mode.DHCP: "Stop it, or work beside it: run `ironic-lite init --dhcp proxy`, or set [dhcp] proxy and no range.",
+    Mode.DHCPV6: "Stop it, or have it ignore your servers.",
+}
 
 
 def check(is_running: Callable[[], bool]) -> Iterator[Finding]:
@@ -67,11 +71,14 @@ def _other_servers(mode: Mode, local: local_network.LocalAddress, running: bool)
     for offer in others:
         if offer.gives_address and mode is not Mode.PROXY:
             text = f"There is a second DHCP server on {local.interface}, at {offer.server}. Servers may take its offer."
-            beside_it = "run `ironic-lite init --dhcp proxy`" if mode is Mode.DHCP else "have it ignore your servers"
-            yield Finding(WARNING, text, f"Stop it, or {beside_it}.")
+            yield Finding(WARNING, text, _BESIDE_ANOTHER_SERVER[mode])
         elif offer.gives_boot_file:
             text = f"The DHCP server at {offer.server} also names a boot file. Servers may boot that one."
             yield Finding(WARNING, text, "Have it name no boot file for your servers.")
     if mode is Mode.PROXY and not any(offer.gives_address for offer in others):
         text = f"No DHCP server on {local.interface} offered this host an address, so servers may get none."
-        yield Finding(WARNING, text, "If the network has none, run `ironic-lite init --dhcp FIRST,LAST`.")
+        yield Finding(
+            WARNING,
+            text,
+            "If the network has none, run `ironic-lite init --dhcp FIRST,LAST`, or set [dhcp] dhcp_range.",
+        )

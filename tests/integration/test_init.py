@@ -139,6 +139,18 @@ def test_a_second_run_keeps_the_keys_and_the_operators_edits(tmp_path, write):
     assert contents(tmp_path) == second
 
 
+def test_the_operators_own_certificate_is_kept(tmp_path, write):
+    require("openssl")
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=ours -keyout tls.key -out tls.crt"
+    subprocess.run(["openssl", *request.split()], cwd=tmp_path, check=True, capture_output=True)
+    own = contents(tmp_path)
+    assert write("--address", "127.0.0.1") is None
+    assert own.items() <= contents(tmp_path).items()
+    (tmp_path / "tls.key").unlink()
+    assert "tls.key" in write()
+    assert contents(tmp_path)["tls.crt"] == own["tls.crt"]
+
+
 def test_a_lost_key_is_not_replaced_while_a_database_needs_it(tmp_path, write):
     write("--address", "127.0.0.1")
     (tmp_path / "state/ironic-lite.db").touch()

@@ -25,7 +25,7 @@ def new_key() -> str:
     return key.private_bytes(*encoding).decode()
 
 
-def needs_issuing(path: Path, address: str) -> bool:
+def needs_issuing(path: Path, key_path: Path, address: str) -> bool:
     """A certificate that the operator has put there is never replaced."""
     if not path.exists():
         return True
@@ -34,19 +34,28 @@ def needs_issuing(path: Path, address: str) -> bool:
     except ValueError:
         raise errors.Invalid(f"{path} is not a certificate in PEM. Remove it, and a new one will be made.") from None
     if found.issuer != _NAME:
+        if not key_path.exists():
+            raise errors.Invalid(f"{path} has no key. Put its key in {key_path}, or move the certificate away.")
         return False
+    if not key_path.exists() or _load_key(key_path.read_text()).public_key() != found.public_key():
+        return True
     names = found.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     has_expired = found.not_valid_after_utc < datetime.datetime.now(datetime.UTC)
     return has_expired or ipaddress.ip_address(address) not in names.get_values_for_type(x509.IPAddress)
 
 
-def issue(key_pem: str, address: str) -> str:
+def _load_key(key_pem: str) -> ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey:
     try:
         key = serialization.load_pem_private_key(key_pem.encode(), password=None)
     except (ValueError, TypeError):
         key = None
     if not isinstance(key, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey):
         raise errors.Invalid("tls.key is not an RSA or EC key without a password. Move it away, and one will be made.")
+    return key
+
+
+def issue(key_pem: str, address: str) -> str:
+    key = _load_key(key_pem)
     names: list[x509.GeneralName] = [x509.IPAddress(ipaddress.ip_address(address))]
     if re.fullmatch(r"[A-Za-z0-9.-]+", host_name := socket.gethostname()):
         names.append(x509.DNSName(host_name))

@@ -66,7 +66,7 @@ class Installation:
         layout = self._layout
         assert chosen.address and chosen.admin and chosen.password
         tls_key = editing.read(layout.tls_key) if layout.tls_key.exists() else certificate.new_key()
-        is_issued = certificate.needs_issuing(layout.certificate, chosen.address) or not layout.tls_key.exists()
+        is_issued = certificate.needs_issuing(layout.certificate, layout.tls_key, chosen.address)
         return [
             *([] if layout.secret_key.exists() else [File(layout.secret_key, f"{Fernet.generate_key().decode()}\n")]),
             *([] if layout.tls_key.exists() else [File(layout.tls_key, tls_key)]),
