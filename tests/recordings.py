@@ -158,7 +158,7 @@ class Machine:
             raise Refusal(node["last_error"])
 
     def driver_task(self):
-        node = SimpleNamespace(driver_info=self.info, label="replayed")
+        node = SimpleNamespace(uuid=None, is_new=True, driver_info=self.info, label="replayed")
         return SimpleNamespace(node=node)
 
 

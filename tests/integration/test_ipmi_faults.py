@@ -31,7 +31,7 @@ class Power:
 
     def __init__(self, kind, driver_info):
         self.notes = []
-        node = SimpleNamespace(label="web1", driver_info=driver_info, driver_internal_info={})
+        node = SimpleNamespace(uuid=None, is_new=True, label="web1", driver_info=driver_info, driver_internal_info={})
         node.note = lambda *words: self.notes.append(words)
         self.task = SimpleNamespace(node=node, check_lease=lambda: None)
         self.interface = kind()

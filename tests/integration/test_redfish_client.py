@@ -42,7 +42,9 @@ def fleet(tmp_path_factory):
 
 
 def task_for(server, **info):
-    node = SimpleNamespace(driver_info=server.driver_info | info, driver_internal_info={}, label="one")
+    node = SimpleNamespace(
+        uuid=None, is_new=True, driver_info=server.driver_info | info, driver_internal_info={}, label="one"
+    )
     return SimpleNamespace(node=node)
 
 
