@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from ironic_lite.api import policy
+from ironic_lite.api.collection import Collection
 from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.api.routes import ROUTES
 from ironic_lite.drivers.downloads import instance_source
@@ -104,6 +105,7 @@ def foreign(admin, project):
         "/nodes": node.show(),
         "/allocations": admin.post("/allocations", own | {"resource_class": unique()}),
         "/runbooks": admin.post("/runbooks", own | {"steps": [STEP | {"order": 1}]}),
+        "/baselines": admin.post("/baselines", own | {"where": "name=none", "bios": {"Turbo": "on"}}),
     }
 
 
@@ -211,6 +213,9 @@ def test_every_route_that_needs_a_login_asks_policy(service, admin, node):
         "/runbooks": step_list | {"steps": [STEP | {"order": 1}]},
         "/deploy_templates": step_list | {"steps": [STEP | {"priority": 1}]},
         "/inspection_rules": {"actions": [{"op": "log", "args": ["seen"]}]},
+        "/baselines": step_list | {"where": "name=none", "bios": {"Turbo": "on"}},
+        "/rollouts": {"where": f"uuid={node.uuid}", "steps": [STEP]},
+        "/webhooks": {"url": service.url, "events": ["none"]},
     }
     records = {path: admin.post(path, body) for path, body in bodies.items()} | parts(admin, node)
     for path, record in records.items():
@@ -218,7 +223,8 @@ def test_every_route_that_needs_a_login_asks_policy(service, admin, node):
         bodies.setdefault(path, {name: record[name] for name in kept if name in record})
 
     def status(api, route):
-        record = records[route.of.path if route.of else "/nodes"]
+        # For tokens and aggregates, policy is asked before the record is looked for.
+        record = records.get(getattr(route.of, "path", None), records["/nodes"])
         path = re.sub(r"{\w+}", record["uuid"], route.path)
         query = {"node": node.uuid} if path == "/nodes/validate" else {}
         body = {"POST": bodies.get(path), "PATCH": []}.get(route.method)
@@ -232,7 +238,8 @@ def test_every_route_that_needs_a_login_asks_policy(service, admin, node):
     # Finding a record needs list_all, and that refusal must not hide a missing check of the route's own.
     with overriding(service, {rule: "!" for rule in rules if not rule.endswith(":list_all")}):
         opened = {(route.method, route.path) for route in routes if status(admin, route) != 403}
-    lists = {f"{path}{suffix}" for path in (*records, "/notifications") for suffix in ("", "/detail")}
+    lists = {f"{path}{suffix}" for path in (*records, "/notifications", "/tokens") for suffix in ("", "/detail")}
+    lists |= {"/fleet/nodes", "/fleet/counts", "/fleet/overview"}
     assert opened <= {("GET", path) for path in lists}
 
 
@@ -259,8 +266,13 @@ def test_no_filter_marker_or_sort_key_shows_another_projects_records(user, admin
     others |= {"associated": True, "sharded": True, "include_children": True, "detail": True, "limit": 1000}
     others |= {"conductor": "test", "conductor_groups": "", "shard": theirs["shard"], "sort_dir": "desc"}
     others |= {"description_contains": "", "fields": "uuid", "fault": "power failure", "state": "error"}
-    collections = {route.of.path: route.of for route in ROUTES if route.of}
-    assert foreign.keys() == {path for path, collection in collections.items() if collection.owned_by("") is not None}
+    collections = {route.of.path: route.of for route in ROUTES if isinstance(route.of, Collection)}
+    scoped = {path for path, collection in collections.items() if collection.owned_by("") is not None}
+    assert scoped == {*foreign, "/rollouts"}
+    # A rollout belongs to the project that makes it, and its list has hardly a filter.
+    rollout = user("other admin").post("/rollouts", {"where": f"uuid={theirs['uuid']}", "steps": [STEP]})["uuid"]
+    assert rollout in set(uuids(admin, "/rollouts", "rollouts")) - set(uuids(tenant, "/rollouts", "rollouts"))
+    tenant.refused(404, "GET", "/rollouts", params={"marker": rollout})
     for path, record in foreign.items():
         collection, seen_by_admin = collections[path], 0
         named = collection.list_query.keys() - {"marker", "cursor", "sort_key"}
