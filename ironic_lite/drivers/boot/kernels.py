@@ -53,7 +53,8 @@ def sources(node: Node, purpose: str, *, on_media: bool = False) -> dict[str, im
                 }
     raise errors.Invalid(
         f"Node {node.label} has no ramdisk to boot. Set deploy_kernel and deploy_ramdisk "
-        "in its driver_info, or for all nodes in the [conductor] options."
+        "in its driver_info. For all nodes, run `ironic-lite ramdisk fetch` or `build`, which set those "
+        "[conductor] options, and restart the service."
     )
 
 
