@@ -3,13 +3,12 @@
 import argparse
 import itertools
 import json
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from ironic_lite import errors
+from ironic_lite.cli.fleet import command
 from ironic_lite.cli.terminal import printable
 from ironic_lite.client import connection
 
@@ -57,29 +56,25 @@ def main(arguments: Sequence[str]) -> None:
         prog="ironic-lite audit", description="Print the audit trail, oldest first. Times are UTC."
     )
     connection.add_arguments(parser)
-    parser.add_argument("--node", help="only this node, by name or UUID; it may have been deleted")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--node", help="only this node, by name or UUID; it may have been deleted")
+    command.add_where(which, "only the nodes that match now")
     parser.add_argument("--user", help="only this user's requests")
     parser.add_argument("--since", metavar="TIME", help="from this time on, as in 2026-05-04 or 2026-05-04T12:00Z")
     parser.add_argument("--until", metavar="TIME", help="before this time")
     parser.add_argument("--request-id", metavar="ID", help="only this request")
-    parser.add_argument("--last", type=int, metavar="COUNT", help="only the newest COUNT records")
+    parser.add_argument("--last", type=command.positive, metavar="COUNT", help="only the newest COUNT records")
     parser.add_argument("--json", action="store_true", help="print each whole record on a line")
     options = parser.parse_args(arguments)
-    if options.last is not None and options.last < 1:
-        parser.error("--last must be 1 or more")
     query = {name: getattr(options, name) for name in _FILTERS}
-    try:
+    with command.ending_clearly():
         api = connection.connect(options)
+        records = _records(api, query | ({"sort_dir": "desc"} if options.last else {}))
+        if options.where is not None:
+            selected = {node["uuid"] for node in command.select_some(api, options.where)}
+            records = (record for record in records if record["node_uuid"] in selected)
         if options.last:
-            newest = _records(api, query | {"sort_dir": "desc", "limit": options.last})
-            records: Iterator[dict[str, Any]] = reversed(list(itertools.islice(newest, options.last)))
-        else:
-            records = _records(api, query)
+            records = reversed(list(itertools.islice(records, options.last)))
         for record in records:
             print(json.dumps(record) if options.json else "\n".join(map(printable, _lines(record))))
         sys.stdout.flush()
-    except errors.Error as error:
-        sys.exit(f"ironic-lite: {error}")
-    except (KeyboardInterrupt, BrokenPipeError):
-        # Python would flush the broken pipe once more on its way out.
-        os._exit(0)

@@ -3,7 +3,6 @@
 import argparse
 import json
 import shlex
-import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -83,22 +82,16 @@ def _print(found: dict[str, Any], as_json: bool) -> None:
         print(printable(line))
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
-    return int(text)
-
-
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="ironic-lite explain", description="Say what a node is doing, and why.")
     connection.add_arguments(parser)
     which = parser.add_mutually_exclusive_group(required=True)
     which.add_argument("node", nargs="?", help="name or UUID")
     command.add_where(which, "each of these nodes")
-    parser.add_argument("--rows", type=_positive, default=20, help="length of the timeline; default: 20")
+    parser.add_argument("--rows", type=command.positive, default=20, help="length of the timeline; default: 20")
     parser.add_argument("--json", action="store_true", help="print the same as JSON, with one line for each node")
     options = parser.parse_args(arguments)
-    try:
+    with command.ending_clearly():
         api = connection.connect(options)
         if options.where is None:
             _print(_fetch(api, options.node.strip(), options.rows), options.json)
@@ -107,5 +100,3 @@ def main(arguments: Sequence[str]) -> None:
             if not options.json:
                 print(f"\n== {command.label(node)} ==")
             _print({"node": node} | _fetch(api, node["uuid"], options.rows), options.json)
-    except errors.Error as error:
-        sys.exit(f"ironic-lite: {error}")

@@ -1,28 +1,38 @@
 """`ironic-lite resume`: list the work that a paused service holds back, and let it go on."""
 
 import argparse
-import sys
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import quote
 
 from ironic_lite import errors
+from ironic_lite.cli.fleet import command
 from ironic_lite.client import connection
 
 
+def _nodes_to_abort(api: connection.Connection, where: str, work: list[dict[str, Any]]) -> list[str]:
+    """Of the selected nodes, those that have a run."""
+    running = {item["node_uuid"] for item in work if item["kind"] == "run"}
+    if nodes := [command.label(node) for node in command.select(api, where) if node["uuid"] in running]:
+        return nodes
+    raise errors.NotFound(f"No node that matches {where} has work to abort.")
+
+
 def _resume(api: connection.Connection, options: argparse.Namespace) -> None:
-    if not api.request("GET", "/pause").json()["paused"]:
-        if options.abort:
+    pause, aborts = api.request("GET", "/pause").json(), options.abort is not None
+    if not pause["paused"]:
+        if aborts:
             raise errors.Conflict("The service is not paused, so nothing was aborted.")
         print("The service is not paused.")
         return
-    for node in options.abort:
+    for node in options.abort or (_nodes_to_abort(api, options.where, pause["work"]) if aborts else ()):
         api.request("POST", f"/nodes/{quote(node, safe='')}/force_abort", {})
         print(f"Ended the work on {node}, and left the server as it is.")
     work = api.request("GET", "/pause").json()["work"]
     print("This work goes on once the service is resumed:" if work else "No stored work is waiting.")
     for item in work:
         print(f"  {item['summary']}")
-    if options.list or options.abort:
+    if options.list or aborts:
         print("The service stays paused.")
     elif any(item["may_destroy_data"] for item in work) and not options.yes:
         raise errors.Conflict(
@@ -43,14 +53,14 @@ def main(arguments: Sequence[str]) -> None:
     action.add_argument(
         "--abort",
         metavar="NODE",
-        nargs="+",
+        nargs="*",
         action="extend",
-        default=[],
         help="end the work on these nodes without touching them, and stay paused",
     )
     action.add_argument("--yes", action="store_true", help="resume even if some of the work may destroy data")
+    command.add_where(parser, "with --abort, the nodes")
     options = parser.parse_args(arguments)
-    try:
+    if (options.abort == []) != (options.where is not None):
+        parser.error("give either --abort NODE or --abort --where SELECTOR")
+    with command.ending_clearly():
         _resume(connection.connect(options), options)
-    except errors.Error as error:
-        sys.exit(f"ironic-lite: {error}")

@@ -2,12 +2,10 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-from ironic_lite import errors
 from ironic_lite.cli.fleet import command
 from ironic_lite.cli.terminal import printable
 from ironic_lite.client import connection, events
@@ -51,14 +49,9 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="print each whole notification on a line")
     options = parser.parse_args(arguments)
     query = {"node": options.node, "event_type": options.event_type, "after": options.after}
-    try:
+    with command.ending_clearly(when_stopped=command.ExitStatus.SUCCESS):
         api = connection.connect(options)
         nodes = None if options.where is None else {node["uuid"] for node in command.select_some(api, options.where)}
         for event in events.follow(api, query, lambda news: print(news, file=sys.stderr)):
             if nodes is None or _node_of(event) in nodes:
                 print(json.dumps(event) if options.json else _describe(event), flush=True)
-    except errors.Error as error:
-        sys.exit(f"ironic-lite: {error}")
-    except (KeyboardInterrupt, BrokenPipeError):
-        # Python would flush the broken pipe once more on its way out.
-        os._exit(0)

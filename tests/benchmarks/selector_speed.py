@@ -29,7 +29,7 @@ SELECTORS = {
     "firmware.bmc>7,bios.Setting29!=Enabled": 0,
     "properties.memory_mb>9000000": 0,
     "extra.slot>=100": 0,
-    "name>node-99990": 9,
+    "name>node-99990": 10,
     "traits=CUSTOM_RARE": 0,
     "aggregate=edge": 0,
 }

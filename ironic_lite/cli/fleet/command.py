@@ -5,6 +5,7 @@ import enum
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -128,15 +129,22 @@ def main(name: str, commands: Command | Mapping[str, Command], arguments: Sequen
         for word, command in commands.items():
             _prepare(below.add_parser(word, help=command.summary, description=command.summary), command)
     options = parser.parse_args(arguments)
-    try:
+    with ending_clearly():
         sys.exit(_print(options.command.run(connection.connect(options), options), options))
+
+
+@contextmanager
+def ending_clearly(when_stopped: int | None = None) -> Iterator[None]:
+    """An error ends the command with one line. `when_stopped` is the exit status of one that runs until Ctrl-C."""
+    try:
+        yield
     except errors.Error as error:
         sys.exit(f"ironic-lite: {printable(str(error))}")
     except KeyboardInterrupt:
-        sys.exit(ExitStatus.INTERRUPTED)
+        sys.exit(ExitStatus.INTERRUPTED if when_stopped is None else when_stopped)
     except BrokenPipeError:
         # Python would flush the broken pipe once more on its way out.
-        os._exit(ExitStatus.FAILURE)
+        os._exit(ExitStatus.FAILURE if when_stopped is None else when_stopped)
 
 
 def _print(result: Any, options: argparse.Namespace) -> int:
