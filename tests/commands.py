@@ -23,8 +23,9 @@ class Ended:
 
 def ironic_lite(*arguments, stdin=""):
     out, err, status = io.StringIO(), io.StringIO(), 0
+    typed = io.TextIOWrapper(io.BytesIO(stdin.encode()), "utf-8", newline="\n")
     with (
-        mock.patch.multiple(sys, argv=["ironic-lite", *map(str, arguments)], stdin=io.StringIO(stdin)),
+        mock.patch.multiple(sys, argv=["ironic-lite", *map(str, arguments)], stdin=typed),
         redirect_stdout(out),
         redirect_stderr(err),
     ):

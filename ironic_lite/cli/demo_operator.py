@@ -35,6 +35,7 @@ _STAGES: list[tuple[str, dict[str, Any], str]] = [
 ]
 _STEP_FIELDS = ("clean_step", "deploy_step", "service_step")
 _FIELDS = ",".join(("name", "provision_state", "power_state", "last_error", *_STEP_FIELDS))
+_SERVERS_IN_RACK = 3
 _MAX_ROWS = 20
 _TIMEOUT = 900
 
@@ -74,11 +75,12 @@ class DemoOperator:
         # Slow enough to watch, and no two alike. A recording is run to find a fault, so it gets no delays.
         pace = 0 if self._recording else random.Random(number).uniform(0.5, 1.5)
         delays = dict.fromkeys(("erase_devices", "write_image", "burnin_cpu"), pace)
-        is_redfish = self._recording or number % 3 == 2
+        is_redfish = self._recording or number % 3 != 2
         server = fleet.add(bmc="redfish" if is_redfish else "ipmi", boot_delay=pace, step_delays=delays)
         bmc = RecordedBMC(self._recording, server, number) if self._recording else server.bmc
         node = {"name": server.name, "driver": server.driver, "driver_info": bmc.driver_info, "instance_info": image}
-        uuid = self._call("POST", "/nodes", node | {"resource_class": "simulated"})["uuid"]
+        labels = {"resource_class": "simulated", "extra": {"rack": f"r{number // _SERVERS_IN_RACK + 1}"}}
+        uuid = self._call("POST", "/nodes", node | labels)["uuid"]
         self._call("POST", "/ports", {"node_uuid": uuid, "address": server.mac})
         return server
 

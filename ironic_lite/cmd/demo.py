@@ -11,7 +11,7 @@ from pathlib import Path
 from rich.console import Console
 
 from ironic_lite import errors
-from ironic_lite.cli import demo_recording
+from ironic_lite.cli import demo_drift, demo_recording
 from ironic_lite.cli.demo_operator import DemoOperator
 from ironic_lite.cli.terminal import printable
 from ironic_lite.cmd import services
@@ -27,7 +27,10 @@ _MAX_RECORDED_NODES = 50
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="ironic-lite demo", description=__doc__)
     parser.add_argument("--nodes", type=int, default=6, metavar="N", help="servers in the fleet (%(default)s)")
-    parser.add_argument("--exit", action="store_true", help="end when the fleet is deployed, instead of staying up")
+    parser.add_argument(
+        "--port", type=int, help="of the API and the dashboard; default: 6385, or a free one if that is taken"
+    )
+    parser.add_argument("--exit", action="store_true", help="end when the work is done, instead of staying up")
     parser.add_argument(
         "--recording", type=Path, metavar="FILE", help="give each server a BMC that replays a file of `bmc record`"
     )
@@ -35,6 +38,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     most = _MAX_RECORDED_NODES if options.recording else _MAX_NODES
     if not 1 <= options.nodes <= most:
         parser.error(f"--nodes must be from 1 to {most}")
+    if options.port is not None and not 1 <= options.port <= 65535:
+        parser.error("--port must be from 1 to 65535")
     try:
         options.recording = options.recording and demo_recording.load(options.recording)
     except errors.Invalid as error:
@@ -42,23 +47,26 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
-def _api_port() -> int:
-    """The usual port, or a free one if another program has it."""
+def _api_port(chosen: int | None, console: Console) -> int:
+    """The usual port gives way to a free one if another program has it. A port that the user chose does not."""
     try:
-        probe = http.bind("127.0.0.1", CONF.api.port, "[api] port")
+        probe = http.bind("127.0.0.1", chosen or CONF.api.port, "--port")
     except http.PortTaken:
-        probe = http.bind("127.0.0.1", 0, "[api] port")
+        if chosen:
+            raise errors.ConfigurationError(f"Port {chosen} is taken. Give another with --port.") from None
+        probe = http.bind("127.0.0.1", 0, "--port")
+        console.print(f"Port {CONF.api.port} is taken, so the demo uses {probe.getsockname()[1]}. --port chooses one.")
     with probe:
         return int(probe.getsockname()[1])
 
 
-def _configure(directory: Path) -> None:
+def _configure(directory: Path, port: int) -> None:
     """Use a configuration file of the demo's own, so that no real configuration on this machine is read."""
     images = (directory / "images").as_uri()
     config = directory / "ironic-lite.conf"
     config.write_text(
         f"[DEFAULT]\nstate_path = {directory}\nlog_file = {directory}/log\nhost = demo\nmy_ip = 127.0.0.1\n"
-        f"[api]\nport = {_api_port()}\n"
+        f"[api]\nport = {port}\n"
         f"[conductor]\ndeploy_kernel = {images}/kernel\ndeploy_ramdisk = {images}/ramdisk\n"
     )
     process.configure(["--config-file", str(config)], "ironic-lite")
@@ -72,6 +80,7 @@ def _print_next_steps(console: Console, url: str, node: str) -> None:
         "openstack baremetal node list",
         f"openstack baremetal node history list {node}",
         f"openstack baremetal node undeploy {node} --wait",
+        "ironic-lite nodes --count-by firmware.bios",
     ]
     console.print("\nTo drive it with the stock CLI, paste this into another terminal:\n")
     if not beside.exists() and not shutil.which("openstack"):
@@ -86,18 +95,24 @@ def main(arguments: list[str]) -> None:
 
     def start(stack: ExitStack) -> None:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="ironic-lite-demo-")))
-        _configure(directory)
+        _configure(directory, _api_port(options.port, console))
         services.start_embedded(stack)
         url = f"http://127.0.0.1:{CONF.api.port}"
         fleet = stack.enter_context(Fleet(directory / "fleet", boot_url=f"{provisioning_url()}/boot.ipxe"))
         operator = DemoOperator(url, fleet, directory / "images", options.nodes, options.recording)
+        demo_drift.let_drift(fleet.servers)
         failures = operator.run(console, process.STOP)
         if failures:
             raise errors.Error(printable("; ".join(failures)))
         if process.STOP.is_set():
             return
         console.print(f"\n[green]{options.nodes} servers are deployed and serviced[/], and each disk holds the image.")
-        console.print(f"The dashboard is at {url}/ui/")
+        # A recorded BMC cannot take the simulator's firmware.
+        if not options.recording:
+            demo_drift.show_and_mend(url, fleet.servers, directory / "images", console, process.STOP)
+        if process.STOP.is_set():
+            return
+        console.print(f"\nThe dashboard is at {url}/ui/")
         _print_next_steps(console, url, fleet.servers[0].name)
         if options.exit:
             process.STOP.set()

@@ -8,6 +8,7 @@ import uuid
 import pytest
 
 from tests.commands import ironic_lite
+from tests.service import Service
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +57,21 @@ def test_refresh_and_explain_work_on_the_selected_nodes(run):
     explained = [json.loads(line)["node"]["name"] for line in run("explain", "--json").out.splitlines()]
     assert [name[-1] for name in explained] == ["0", "1", "2"]
     assert run("refresh", "--where", "extra.rack=none").status == 1
+
+
+def test_audit_and_resume_work_on_the_selected_nodes(tmp_path):
+    service = Service(tmp_path, audit={"enabled": True}, fake={"deploy_delay": 600})
+    with service:
+        nodes = [service.api.create_node(name=name).make_available() for name in ("web-1", "db-1")]
+        service.api.create_node(name="web-idle")
+        for node in nodes:
+            node.send("active")
+    service.command = ("ironic-lite", "serve", "--paused")
+    with service:
+        selection = ["--where", "name=web-*", "--endpoint", service.url]
+        newest = ironic_lite("audit", "--last=2", "--json", *selection).out.splitlines()
+        assert [json.loads(line)["node_name"] for line in newest] == ["web-idle", "web-1"]
+        assert ironic_lite("resume", *selection).status == 2
+        assert ironic_lite("resume", "--abort", *selection).status == 0
+        assert [node["provision_state"] == "deploy failed" for node in nodes] == [True, False]
+        assert service.api.get("/pause")["paused"]

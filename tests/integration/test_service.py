@@ -1,6 +1,7 @@
 """Starting, stopping, and who may call."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -11,7 +12,7 @@ import psutil
 import pytest
 
 from tests.programs import require
-from tests.service import BIN, Api, Service, eventually
+from tests.service import BIN, Api, Service, eventually, free_port
 
 
 def complaint(directory, **options):
@@ -128,14 +129,25 @@ def test_sigterm_is_heard_whichever_thread_gets_it(tmp_path):
         assert service.process.wait(30) == 0
 
 
-def test_the_demo_deploys_and_services_its_fleet(tmp_path):
-    done = subprocess.run(
-        [BIN / "ironic-lite", "demo", "--nodes", "3", "--exit"],
-        capture_output=True,
-        text=True,
-        env={"TMPDIR": str(tmp_path)},
-    )
+def demo(directory, *arguments):
+    command = [BIN / "ironic-lite", "demo", "--exit", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env={"TMPDIR": str(directory)})
+
+
+def test_the_demo_says_that_its_port_is_taken(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = demo(tmp_path, "--port", port)
+    assert done.returncode == 1
+    assert f"{port} is taken" in done.stderr
+
+
+def test_the_demo_deploys_and_services_its_fleet_and_mends_its_drift(tmp_path):
+    port = free_port()
+    done = demo(tmp_path, "--nodes", 3, "--port", port)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "3 servers are deployed and serviced" in done.stdout
-    assert "export OS_AUTH_TYPE=none OS_ENDPOINT=http://127.0.0.1:" in done.stdout
+    statuses = re.findall(r"^sim-\d+ +(different|matching)", done.stdout, re.MULTILINE)
+    assert statuses == ["different", "different", "matching", "matching"]
+    assert f"export OS_AUTH_TYPE=none OS_ENDPOINT=http://127.0.0.1:{port}" in done.stdout
     eventually(lambda: not list(tmp_path.iterdir()))
