@@ -20,7 +20,6 @@ _CLOUDS_DIRECTORIES = (".", "~/.config/openstack", "/etc/openstack", "/etc/ironi
 _CLOUD_VARIABLES = ("OS_CLOUD", "OS_AUTH_URL", "OS_AUTH_TYPE", "OS_ENDPOINT")
 _ERROR_BY_STATUS = {
     400: errors.Invalid,
-    401: errors.Unauthorized,
     403: errors.Forbidden,
     404: errors.NotFound,
     409: errors.Conflict,
@@ -54,14 +53,19 @@ class Connection:
                 f"{self.endpoint}/v1{path}", method, json=body, headers=headers, raise_exc=False, log=False, **options
             )
         except exceptions.SSLError as error:
-            raise errors.Error(redaction.text(str(error))) from None
+            raise errors.Error(
+                f"There is no trusted TLS connection to {self.label}. Name its certificate as cacert in clouds.yaml. "
+                f"({redaction.text(str(error))})"
+            ) from None
         except exceptions.ConnectionError as error:
             raise errors.Unavailable(
-                f"The API at {self.label} cannot be reached. Start the service, or name another with --endpoint "
-                f"or --os-cloud. ({redaction.text(str(error))})"
+                f"The API at {self.label} cannot be reached. Start the service, go to the directory with its "
+                f"clouds.yaml, or name another with --endpoint or --os-cloud. ({redaction.text(str(error))})"
             ) from None
         except exceptions.ClientException as error:
             raise errors.Unauthorized(f"Logging in failed: {error}") from None
+        if response.status_code == errors.Unauthorized.status:
+            raise errors.Unauthorized(f"{self._error_message(response)} Check the login in clouds.yaml.")
         if not response.ok:
             raise _ERROR_BY_STATUS.get(response.status_code, errors.Error)(self._error_message(response))
         return response

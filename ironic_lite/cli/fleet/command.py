@@ -103,7 +103,7 @@ def select_some(api: Connection, where: str) -> list[dict[str, Any]]:
     """For a command that acts on the nodes, it is an error if there are none."""
     if nodes := select(api, where):
         return nodes
-    raise errors.NotFound(f"No node matches {where}.")
+    raise errors.NotFound(f"No node matches {where}. `ironic-lite nodes` lists them all.")
 
 
 def label(node: Mapping[str, Any]) -> str:
