@@ -2,7 +2,9 @@
 
 import argparse
 import importlib
+import os
 import sys
+from collections.abc import Callable
 
 import ironic_lite
 
@@ -29,10 +31,21 @@ _COMMANDS = {
     "restore": ("cli.restore:main", "check a backup, and put it in place"),
     "resume": ("cli.resume:main", "list the work that `serve --paused` holds back, and let it go on"),
     "secrets": ("cli.secrets:main", "encrypt the stored secrets, and rotate their key"),
+    "completion": ("cli.completion:main", "print the script with which a shell completes commands and flags"),
 }
 
 
+def _load(command: str) -> Callable[[list[str]], object]:
+    module, function = _COMMANDS[command][0].split(":")
+    run: Callable[[list[str]], object] = getattr(importlib.import_module(f"ironic_lite.{module}"), function)
+    return run
+
+
 def main() -> None:
+    if "_ARGCOMPLETE" in os.environ:
+        from ironic_lite.cli import completion
+
+        completion.answer_shell({name: summary for name, (_, summary) in _COMMANDS.items()}, _load)
     parser = argparse.ArgumentParser(
         prog="ironic-lite",
         description="A bare-metal provisioning service.",
@@ -41,5 +54,4 @@ def main() -> None:
     )
     parser.add_argument("--version", action="version", version=ironic_lite.__version__)
     parser.add_argument("command", choices=_COMMANDS, metavar="command", help="see below; each takes --help")
-    module, function = _COMMANDS[parser.parse_args(sys.argv[1:2]).command][0].split(":")
-    getattr(importlib.import_module(f"ironic_lite.{module}"), function)(sys.argv[2:])
+    _load(parser.parse_args(sys.argv[1:2]).command)(sys.argv[2:])
