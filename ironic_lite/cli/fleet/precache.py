@@ -26,7 +26,10 @@ def precache(api: Connection, image: dict[str, Any], where: str, node_uuids: Col
     rows = _await_outcomes(api, accepted.headers["X-OpenStack-Request-Id"], hosts)
     for row in rows:
         if row["status"] == "failed":
-            raise errors.Error(f"Nothing was started, since {row['host']} could not cache the image. {row['error']}")
+            raise errors.Error(
+                f"Nothing was started, since {row['host']} could not cache the image. {row['error']} "
+                "Check --image and --checksum, and run the command again."
+            )
     cached = sum(row["status"] == "cached" for row in rows)
     output.say(f"The image is cached on {output.counted(cached, 'conductor')}.")
 

@@ -103,7 +103,7 @@ def start(
     while True:
         plan = api.request("POST", "/rollouts", body | {"dry_run": True}).json()
         if not plan["nodes"]:
-            raise errors.NotFound(f"No node matches {plan['where']}.")
+            raise errors.NotFound(f"No node matches {plan['where']}. `ironic-lite nodes` lists them all.")
         _print_plan(plan, None if is_dry_run else _MOST_PLAN_ROWS)
         to_change = [node for node in plan["nodes"] if node["status"] != "skipped"]
         if not any(node["steps"] or not plan["baseline"] for node in to_change):
