@@ -20,6 +20,8 @@ PHASES = ["enroll", "deploy", "boot"]
 # Not 8080, where the lab's own images are.
 _FILE_PORT = 8081
 _INSTALLER = PLAYBOOKS / "roles/bifrost-ironic-install"
+# Ansible finds interfaces in /sys, which shows those of the network namespace in which it was mounted.
+_WITH_OWN_SYSFS = ("unshare", "--mount", "sh", "-c", 'mount -t sysfs sysfs /sys && exec "$@"', "sh")
 # What the installer would make with systemd, MariaDB and system users.
 _OWN_OPTIONS = """\
 [DEFAULT]
@@ -72,7 +74,7 @@ def _play(directory: Path, playbook: Path, inventory: Path, **more: Any) -> None
         "BIFROST_INVENTORY_SOURCE": str(directory / "inventory.json"),
     }
     variables = json.dumps(_variables(directory) | more)
-    command = [ENVIRONMENT / "bin/ansible-playbook", "-i", inventory, "-e", variables, playbook]
+    command = [*_WITH_OWN_SYSFS, ENVIRONMENT / "bin/ansible-playbook", "-i", inventory, "-e", variables, playbook]
     with (directory / f"{playbook.stem}.log").open("w") as log:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         if subprocess.run(command, env=environment, timeout=2 * TIMEOUT, **streams).returncode:
