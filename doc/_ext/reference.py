@@ -10,6 +10,7 @@ from sphinx.application import Sphinx
 
 from ironic_lite import conf, states
 from ironic_lite.api import policy, routing, values
+from ironic_lite.api.collection import Collection
 from ironic_lite.api.fields import Field, Write
 from ironic_lite.api.routes import ROUTES
 from ironic_lite.upstream.entries import EVERY_OTHER, Entry
@@ -88,7 +89,7 @@ def api() -> Iterator[str]:
         sections[route.path.split("/")[1] or "v1"].append(route)
     for name, routes in sorted(sections.items()):
         yield f"## {name}"
-        for collection in dict.fromkeys(route.of for route in routes if route.of):
+        for collection in dict.fromkeys(route.of for route in routes if isinstance(route.of, Collection)):
             if collection.path.split("/")[1] == name:
                 rows = (_field_row(field, collection.since) for field in collection.fields)
                 yield f"Fields of {collection.record.a_noun}:"
