@@ -62,6 +62,9 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
             "Times out": f"in {left}, at {deadline:%H:%M:%S} UTC",
             "If it lasts": found["likely_cause"],
         }
+    # An API of the previous release does not give it.
+    if found.get("resumes_at"):
+        facts["Goes on"] = f"at {datetime.fromisoformat(found['resumes_at']):%H:%M:%S} UTC"
     if any(facts.values()):
         yield ""
         yield from (f"{label + ':':14}{text}" for label, text in facts.items() if text)
