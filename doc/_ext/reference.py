@@ -71,10 +71,10 @@ def _route(route: routing.Route) -> str:
     lines = [f"**`{route.method} {path}`**", f": {facts}"]
     if route.query:
         lines.append(f": Query: {_params(route.query, route.since)}")
-    if route.of and route.handler == route.of.create:
+    if isinstance(route.of, Collection) and route.handler == route.of.create:
         more = f", and {_params(route.of.create_keys, route.since)}" if route.of.create_keys else ""
         lines.append(f": Body: fields{more}")
-    elif route.of and route.handler == route.of.update:
+    elif isinstance(route.of, Collection) and route.handler == route.of.update:
         lines.append(": Body: a JSON Patch of fields")
     elif isinstance(route.body, values.Kind):
         lines.append(f": Body: {_describe(route.body.definition)}")
