@@ -5,9 +5,11 @@ import statistics
 import tempfile
 import uuid
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 from tests.browser import chromium, tab
 from tests.service import Service
+from tests.steps import step
 
 NODES = 10_000
 LOADS = 5
@@ -36,6 +38,11 @@ MEASURE = """async (nodes) => {
         }),
     };
 }"""
+MEASURE_ROLLOUT = """async (nodes) => {
+    while (document.querySelectorAll(".cell").length < nodes) await new Promise((resolve) => setTimeout(resolve, 20));
+    document.body.offsetHeight;
+    return { "The grid of a rollout of all nodes, from opening the page": performance.now() };
+}"""
 
 
 def fill(service):
@@ -55,12 +62,20 @@ def fill(service):
 def main():
     with tempfile.TemporaryDirectory() as directory, Service(directory, DEFAULT={"debug": False}) as service:
         fill(service)
+        # Its window opens in three days, so no node starts.
+        window = {"days": [f"{datetime.now(UTC) + timedelta(days=3):%a}".lower()]}
+        service.api.post(
+            "/rollouts", {"name": "everything", "where": "uuid=*", "steps": [step("hold")], "window": window}
+        )
         loads = []
         with chromium() as browser:
             for _ in range(LOADS):
                 with tab(browser) as page:
                     page.goto(f"{service.url}/ui/")
-                    loads.append(page.evaluate(MEASURE, NODES))
+                    load = page.evaluate(MEASURE, NODES)
+                    page.goto("about:blank")
+                    page.goto(f"{service.url}/ui/#/rollouts/everything")
+                    loads.append(load | page.evaluate(MEASURE_ROLLOUT, NODES))
     for name in loads[0]:
         times = [load[name] for load in loads]
         print(f"{name}: median {statistics.median(times):.0f} ms, from {min(times):.0f} to {max(times):.0f}")

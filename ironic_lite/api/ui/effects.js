@@ -15,7 +15,7 @@ export const effectWarnings = (effects, hasInstance) => [
   !effects && problem("What these steps do could not be found out. They may stop the instance, and destroy data."),
   effects?.destroys_data && problem("This destroys data on the disks. It cannot be undone."),
   effects?.stops_instance && hasInstance && warning("This stops the instance: its operating system is shut down or restarted."),
-  effects?.must_finish && warning("Once it has begun, a step of this cannot be cut short."),
+  effects?.must_finish && warning("A step must run to its end once it has begun: neither an abort nor a power request stops it."),
 ];
 
 /**

@@ -22,8 +22,8 @@ const URGENCY = Object.keys(CONDITIONS);
 function note(node) {
   const error = node.failure ?? node.last_error;
   return [
-    error && h("span.bad", error),
     node.maintenance && [badge("maintenance", "maintenance"), node.maintenance_reason && h("span", node.maintenance_reason)],
+    error && [node.maintenance && badge("failed", "error"), h("span.bad", error)],
     !error && !node.maintenance && node.description,
   ];
 }
@@ -37,13 +37,13 @@ const COLUMNS = [
   { title: "State", cell: (node) => stateBadge(node, node.condition), sortKey: (node) => `${URGENCY.indexOf(node.condition)} ${node.provision_state}` },
   { title: "Since", cell: (node) => relative(node.provision_updated_at), sortKey: (node) => String(2e13 - Date.parse(node.provision_updated_at ?? "1970")) },
   { ...textColumn("Power", (node) => node.power_state), cell: powerDot },
+  { ...textColumn("Note", (node) => node.failure ?? node.last_error ?? node.maintenance_reason ?? node.description), cell: note },
   { ...textColumn("Health", (node) => node.health), cell: (node) => healthBadge(node.health) },
   textColumn("Make", (node) => node.make),
   textColumn("Model", (node) => node.model),
   textColumn("BIOS", (node) => node["firmware.bios"]),
   textColumn("BMC", (node) => node["firmware.bmc"]),
   textColumn("Class", (node) => node.resource_class),
-  { ...textColumn("Note", (node) => node.failure ?? node.last_error ?? node.maintenance_reason ?? node.description), cell: note },
 ];
 const SORT_KEYS = new Map(COLUMNS.map(({ title, sortKey }) => [title, remembered(sortKey)]));
 const nameKey = remembered(COLUMNS[0].sortKey);

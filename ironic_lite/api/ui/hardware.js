@@ -22,7 +22,7 @@ export const factTable = ({ facts: known, bmc }) => [
   bmc.reachable === false && h("p.bad", "The BMC stopped answering ", relative(bmc.since), ". ", bmc.error),
   table(Object.entries(known), {
     Fact: ([name]) => FACT_TITLES[name] ?? name,
-    Value: ([name, fact]) => [factValue(name, fact.value), fact.error && h("div.bad", fact.error)],
+    Value: ([name, fact]) => [factValue(name, fact.value), fact.error && h(fact.read_at ? "div.bad" : "div.hint", fact.error)],
     Read: ([, fact]) => relative(fact.read_at) ?? h("span.hint", "never"),
   }),
 ];

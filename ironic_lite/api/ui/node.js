@@ -31,7 +31,7 @@ function explanation({ node, condition, failure, instance_down: instanceDown }, 
     facts({
       "Failure": failure && h("span.bad", failure),
       "Last error": lastError !== failure && lastError && h("span.bad", lastError),
-      "Instance": instanceDown && h("span.bad", `Down: ${instanceDown}.`),
+      "Instance": !why && instanceDown && h("span.bad", `Down: ${instanceDown}.`),
       "Goes on": relative(why?.resumes_at ?? null),
       "Times out": relative(why?.deadline ?? null),
       "Last seen": why?.last_seen,

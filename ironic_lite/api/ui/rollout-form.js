@@ -56,12 +56,12 @@ export function newRollout({ where: givenWhere, baseline: givenBaseline }) {
     image: input({ required: true }),
     checksum: input(),
     max_parallel: input({ value: 1, required: true, pattern: "\\s*\\d+%?\\s*", placeholder: "5 or 10%" }),
-    spread_by: fieldInput({ placeholder: "extra.rack" }),
+    spread_by: fieldInput({ placeholder: "nothing" }),
     spread_limit: input({ type: "number", min: 1, placeholder: 1 }),
     canary: input({ type: "number", min: 0, placeholder: 0 }),
     max_failures: input({ type: "number", min: 0, placeholder: 0 }),
-    days: input({ placeholder: "sat, sun" }),
-    hours: input({ placeholder: "22:00-06:00" }),
+    days: input({ placeholder: "any, or as sat, sun" }),
+    hours: input({ placeholder: "any, or as 22:00-06:00" }),
     timezone: input({ placeholder: "UTC" }),
   };
   draftOf(DRAFT, controls);

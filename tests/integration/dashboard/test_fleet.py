@@ -44,9 +44,9 @@ def test_conditions_and_search_say_what_is_true(page, site):
     visit(page, site.service, "nodes/?where=name=true-*")
     expect(names(page)).to_have_count(5)
     assert tiles(page) == {"Failed": 2, "Rescued": 1, "In maintenance": 2, "Active": 1}
-    notes = page.locator(".rows .row > :last-child")
+    notes = page.locator(".rows .row > :nth-child(6)")
     for text, found, note in (
-        ("aborted on request", ["true-failed"], [re.compile(r"request\.maintenancea loose cable$")]),
+        ("aborted on request", ["true-failed"], [re.compile("^maintenancea loose cableerrorServicing")]),
         ("Maintenance resting", ["true-resting"], ["maintenance"]),
         ("ipmi_address", ["true-unverified"], [unverified["last_error"]]),
     ):
