@@ -73,6 +73,16 @@ const failures = (failed) => failed.length > 0 && card("Failures",
   }, (turn) => turn.uuid),
   failed.length > LISTED_FAILURES && hint(`The grid has ${count(failed.length - LISTED_FAILURES, "more failure")}.`));
 
+/** @param {Rollout} rollout @param {Turn[]} turns @returns {Promise<Map<string, string | null>>} */
+async function readRacks(rollout, turns) {
+  if (rollout.spread_by) return new Map(turns.map((turn) => [turn.uuid, turn.spread_value]));
+  const fields = `uuid,${RACK}`, selected = await list("/fleet/nodes", "nodes", { where: rollout.where, fields });
+  // The work may have taken a node out of the rollout's selector.
+  const found = new Set(selected.map((node) => node.uuid)), others = turns.map((turn) => turn.uuid).filter((uuid) => !found.has(uuid));
+  const nodes = [...selected, ...(await listAmong("/fleet/nodes", others, { fields }))];
+  return new Map(nodes.map((node) => [node.uuid, node[RACK] === null ? null : asText(node[RACK])]));
+}
+
 /** @type {View} */
 export function showRollout(root, signal, { id }) {
   /** @type {Map<string, string | null> | undefined} */
@@ -81,10 +91,7 @@ export function showRollout(root, signal, { id }) {
   async function load() {
     /** @type {[Rollout, Turn[]]} */
     const [rollout, turns] = await Promise.all([get(`/rollouts/${id}`), list(`/rollouts/${id}/nodes`, "nodes")]);
-    // By UUID, because the work may have taken a node out of the rollout's selector.
-    racks ??= new Map(rollout.spread_by
-      ? turns.map((turn) => [turn.uuid, turn.spread_value])
-      : (await listAmong("/fleet/nodes", turns.map((turn) => turn.uuid), { fields: `uuid,${RACK}` })).map((node) => [node.uuid, node[RACK] === null ? null : asText(node[RACK])]));
+    racks ??= await readRacks(rollout, turns);
     return { rollout, turns, racks };
   }
 
