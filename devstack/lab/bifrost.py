@@ -1,5 +1,6 @@
 """Bifrost's own configuration, dnsmasq, web server and playbooks, around ironic-lite. See doc/lab.md."""
 
+import base64
 import json
 import os
 import secrets
@@ -9,6 +10,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+import bcrypt
 from guests import Guest
 from scenario import TIMEOUT, Scenario
 from testbed import ADDRESS, API_PORT, KERNEL_ARGUMENTS, PROGRAMS, LabError, Testbed
@@ -19,6 +21,7 @@ PACKAGES = ("genisoimage", "nginx-light")
 PHASES = ["enroll", "deploy", "boot"]
 # Not 8080, where the lab's own images are.
 _FILE_PORT = 8081
+_USER, _PASSWORD = "admin", secrets.token_hex(8)
 _INSTALLER = PLAYBOOKS / "roles/bifrost-ironic-install"
 # Ansible finds interfaces in /sys, which shows those of the network namespace in which it was mounted.
 _WITH_OWN_SYSFS = ("unshare", "--mount", "sh", "-c", 'mount -t sysfs sysfs /sys && exec "$@"', "sh")
@@ -26,6 +29,7 @@ _WITH_OWN_SYSFS = ("unshare", "--mount", "sh", "-c", 'mount -t sysfs sysfs /sys 
 _OWN_OPTIONS = """\
 [DEFAULT]
 state_path = {directory}/state
+http_basic_auth_user_file = {directory}/htpasswd
 
 [database]
 connection = sqlite:///{directory}/state/ironic.db
@@ -46,7 +50,8 @@ def _variables(directory: Path) -> dict[str, Any]:
     """What an operator would pass to Bifrost: the network, the folders and the guests' console."""
     return {
         "network_interface": "lab",
-        "noauth_mode": True,
+        "admin_username": _USER,
+        "admin_password": _PASSWORD,
         "bifrost_venv_dir": str(ENVIRONMENT),
         "file_url_port": _FILE_PORT,
         "http_boot_folder": f"{directory}/httpboot",
@@ -67,7 +72,7 @@ def _variables(directory: Path) -> dict[str, Any]:
 
 
 def _play(directory: Path, playbook: Path, inventory: Path, **more: Any) -> None:
-    environment = os.environ | {
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("OS_")} | {
         "PATH": f"{ENVIRONMENT / 'bin'}:{os.environ['PATH']}",
         "HOME": str(directory),
         "LC_ALL": "C.UTF-8",
@@ -98,6 +103,15 @@ def _render_templates(directory: Path) -> None:
     _play(directory, playbook, PLAYBOOKS / "inventory/target")
 
 
+def _write_login(directory: Path) -> None:
+    (directory / "htpasswd").write_text(f"{_USER}:{bcrypt.hashpw(_PASSWORD.encode(), bcrypt.gensalt(5)).decode()}\n")
+    login = {"username": _USER, "password": _PASSWORD}
+    cloud = {"auth_type": "http_basic", "endpoint": f"http://{ADDRESS}:{API_PORT}", "auth": login}
+    clouds = directory / ".config/openstack/clouds.yaml"
+    clouds.parent.mkdir(parents=True)
+    clouds.write_text(json.dumps({"clouds": {"bifrost": cloud}}))
+
+
 def start(testbed: Testbed) -> None:
     directory, built = testbed.directory, testbed.artifacts
     for name in ("state", "httpboot", "tftpboot", "dhcp-hosts", "dhcp-options"):
@@ -112,6 +126,7 @@ def start(testbed: Testbed) -> None:
     for name, source in files.items():
         shutil.copy(source, directory / name)
     _render_templates(directory)
+    _write_login(directory)
 
     (directory / "nginx.conf").write_text(_NGINX.format(directory=directory))
     testbed.spawn(directory / "nginx.log", ["nginx", "-e", "stderr", "-c", directory / "nginx.conf"])
@@ -129,6 +144,7 @@ def start(testbed: Testbed) -> None:
 class BifrostScenario(Scenario):
     def __init__(self, testbed: Testbed, guest: Guest) -> None:
         super().__init__(testbed, guest)
+        self.headers["Authorization"] = "Basic " + base64.b64encode(f"{_USER}:{_PASSWORD}".encode()).decode()
         # The config drive must bring this key to the deployed image.
         self._secret = f"ssh-ed25519 {secrets.token_hex(16)}"
 

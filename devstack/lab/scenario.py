@@ -61,6 +61,7 @@ class Scenario:
         self._secret = secrets.token_hex(16)
         self._console_start = 0
         self._config_drive = ""
+        self.headers = dict(API_HEADERS)
         self._has_config_drive = guest.model.image != "live-iso"
 
     def run(self, phases: list[str]) -> None:
@@ -139,7 +140,7 @@ class Scenario:
         _expect("secure boot after undeploying", self.guest.has_secure_boot_on(), False)
 
     def node(self) -> Node:
-        with urlopen(Request(f"{API_URL}/v1/nodes/{self.name}", headers=API_HEADERS), timeout=60) as reply:
+        with urlopen(Request(f"{API_URL}/v1/nodes/{self.name}", headers=self.headers), timeout=60) as reply:
             return json.load(reply)
 
     def _cli(self, *arguments: str) -> None:
