@@ -52,6 +52,7 @@ def _variables(directory: Path) -> dict[str, Any]:
         "network_interface": "lab",
         "admin_username": _USER,
         "admin_password": _PASSWORD,
+        "ansible_python_interpreter": str(ENVIRONMENT / "bin/python"),
         "bifrost_venv_dir": str(ENVIRONMENT),
         "file_url_port": _FILE_PORT,
         "http_boot_folder": f"{directory}/httpboot",
@@ -105,8 +106,8 @@ def _render_templates(directory: Path) -> None:
 
 def _write_login(directory: Path) -> None:
     (directory / "htpasswd").write_text(f"{_USER}:{bcrypt.hashpw(_PASSWORD.encode(), bcrypt.gensalt(5)).decode()}\n")
-    login = {"username": _USER, "password": _PASSWORD}
-    cloud = {"auth_type": "http_basic", "endpoint": f"http://{ADDRESS}:{API_PORT}", "auth": login}
+    login = {"username": _USER, "password": _PASSWORD, "endpoint": f"http://{ADDRESS}:{API_PORT}"}
+    cloud = {"auth_type": "http_basic", "auth": login}
     clouds = directory / ".config/openstack/clouds.yaml"
     clouds.parent.mkdir(parents=True)
     clouds.write_text(json.dumps({"clouds": {"bifrost": cloud}}))
