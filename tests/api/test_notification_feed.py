@@ -235,7 +235,7 @@ def test_unsent_events_outlive_retention_up_to_the_cap(tmp_path):
 def test_an_unknown_driver_is_refused_at_start(tmp_path):
     service = Service(tmp_path, DEFAULT={"notification_level": "info"}, oslo_messaging_notifications={"driver": "mail"})
     assert service.run_to_end() == 1
-    assert "driver takes messagingv2, log, noop, one a line; not mail" in service.log
+    assert "[oslo_messaging_notifications] driver" in service.log and "mail" in service.log
 
 
 class Keystone(BaseHTTPRequestHandler):

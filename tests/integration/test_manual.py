@@ -37,7 +37,7 @@ def test_it_builds_without_warnings_and_its_references_are_whole(tmp_path):
     routes = [route for route in ROUTES if route.path not in ("/", "/v1")]
     expected = {
         "api": [f"{route.method} /v1{route.path}" for route in routes]
-        + [field.name for route in routes if route.of for field in route.of.fields],
+        + [field.name for route in routes for field in getattr(route.of, "fields", ())],
         "options": [option.dest for _, options in conf.list_options() for option in options] + ["<the host name>"],
         "policy": [part for rule in policy.list_rules() for part in (rule.name, rule.check_str)],
     }

@@ -75,6 +75,10 @@ def store_definitions(site, planted):
     api.patch(f"/inspection_rules/{rule['uuid']}", actions=edited)
     firmware = {"component": "bios", "version": "2", "url": planted.signed(site.origin.url("bios"), "firmware")}
     api.post("/baselines", {"name": "gold", "where": f"uuid={node.uuid}", "firmware": [firmware]})
+    media = {"device_type": "cdrom", "image_url": planted.signed(site.origin.url("kernel"), "virtual media")}
+    api.post(f"{node.path}/vmedia", media)
+    cache = {"id": planted.signed(site.image["image_source"], "cached image"), "checksum": site.image["image_checksum"]}
+    api.post("/os-aggregates/all/images", {"cache": [cache]})
     node.make_active().go("rescue", "rescue", rescue_password=planted["rescue password"])
 
 
