@@ -26,7 +26,9 @@ _URL_WITH_QUERY = re.compile(r"(\s*+https?://[^?]*+\?).+", re.IGNORECASE | re.DO
 
 def describe(record: Record, action: Action) -> bytes | None:
     """One item of `changes`, as JSON. None if the write changes nothing that users see."""
-    kind = type(record)
+    kind: type = type(record)
+    before: orjson.Fragment | None
+    after: orjson.Fragment | None
     hidden = _hidden_fields(kind)
     if action == "update":
         shown = {name: value for name, value in record.changes().items() if name not in hidden}
@@ -52,7 +54,7 @@ def _hidden_fields(kind: type[Record]) -> frozenset[str]:
     return _NOT_SHOWN | kind.internal | structs
 
 
-def _of_record(kind: type[Record], fields: dict[str, Any]) -> orjson.Fragment:
+def _of_record(kind: type, fields: dict[str, Any]) -> orjson.Fragment:
     return masked(fields | {name: redaction.MASK for name in _secret_texts(kind) if fields.get(name)})
 
 

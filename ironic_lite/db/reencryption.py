@@ -140,7 +140,8 @@ def _rewrite_row(table: sa.Table, secret: Sequence[sa.Column[Any]], primary_key:
     this_row = [column == value for column, value in zip(table.primary_key, primary_key, strict=True)]
     for row in query(sa.select(*map(columns.as_text, secret)).where(*this_row).with_for_update()):
         if table is node_tables.attachments and not _stays_in_one_row(primary_key.kind, row.content):
-            attachments.put(*primary_key, attachments.get(*primary_key))
+            node_uuid, kind = primary_key.node_uuid, primary_key.kind
+            attachments.put(node_uuid, kind, attachments.get(node_uuid, kind))
             return
         texts = {name: sa.literal(text, columns.SecretText()) for name, text in row._asdict().items()}
         execute(table.update().where(*this_row).values(texts))

@@ -18,7 +18,10 @@ class Accounts:
     def documents(self) -> dict[str, Document]:
         shortest, longest = self._options.password_lengths
         service = {"Accounts": ref(_ACCOUNTS), "MinPasswordLength": shortest, "MaxPasswordLength": longest}
-        users = [{"Id": "1", "UserName": ""}, {"Id": "2", "UserName": self._options.username, "Password": None}]
+        users: list[Document] = [
+            {"Id": "1", "UserName": ""},
+            {"Id": "2", "UserName": self._options.username, "Password": None},
+        ]
         return {_SERVICE: service, **collection(_ACCOUNTS, users)}
 
     def handlers(self) -> Handlers:
