@@ -1,6 +1,7 @@
 """Ordering text as people order versions and names: 2.10 is above 2.9, and r10 above r9."""
 
 import re
+from functools import lru_cache
 
 # For each run of digits or letters: whether it is a number, a number's length, and its text.
 Key = tuple[tuple[bool, int, str], ...]
@@ -13,7 +14,9 @@ _DOTTED_NUMBER = re.compile(r"(?<![0-9])[0-9]++\.[0-9][\w.-]*")
 
 def sort_key(text: str) -> Key:
     """Punctuation, case, a leading "v" and trailing zeros make no difference, so v2.4 equals 2.4.0."""
-    text = re.sub(r"^v(?=[0-9])", "", text.lower())
+    text = text.lower()
+    if text[:1] == "v" and "0" <= text[1:2] <= "9":
+        text = text[1:]
     # Digits are compared by length and then as text, because int() refuses a very long number.
     parts = [
         (True, len(digits.lstrip("0")), digits.lstrip("0")) if digits else (False, 0, letters)
@@ -24,9 +27,13 @@ def sort_key(text: str) -> Key:
     return tuple(parts)
 
 
+# A selector compares every node's value with the same few texts, and those are short.
+_key_of_wanted = lru_cache(maxsize=256)(sort_key)
+
+
 def compare(found: str, wanted: str) -> int | None:
     """-1, 0 or 1, as `found` is below, equal to or above `wanted`. None if a word such as "N/A" meets a number."""
-    left, right = sort_key(found), sort_key(wanted)
+    left, right = sort_key(found), _key_of_wanted(wanted)
     if not left or not right or left[0][0] != right[0][0]:
         return None
     return (left > right) - (left < right)

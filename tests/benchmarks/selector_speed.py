@@ -10,6 +10,8 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlencode
 
+import psutil
+
 from tests.benchmarks import growth
 from tests.benchmarks.workload import Client
 from tests.service import Service
@@ -59,6 +61,7 @@ def facts(number):
 
 def main():
     times = {where: [] for where in SELECTORS}
+    processor = dict.fromkeys(SELECTORS, 0.0)
     with tempfile.TemporaryDirectory() as scratch:
         # The conductor's sweeps over nodes without BMCs are not what is measured.
         quiet = {"conductor": {"sync_power_state_interval": 0}, "facts": {"refresh_interval": 0}}
@@ -66,15 +69,18 @@ def main():
         populate(service)
         with service:
             client = Client(service.options["api"]["port"])
+            process = psutil.Process(service.process.pid)
             for _ in range(_ROUNDS):
                 for where, samples in times.items():
-                    start = time.perf_counter()
+                    used, start = sum(process.cpu_times()[:2]), time.perf_counter()
                     page = client.call("GET", f"/fleet/nodes?{urlencode({'where': where})}")
                     samples.append(time.perf_counter() - start)
+                    processor[where] += (sum(process.cpu_times()[:2]) - used) / _ROUNDS
                     assert len(page["nodes"]) == SELECTORS[where], (where, len(page["nodes"]))
-    print("| Selector | Nodes on the page | Median | Slowest |\n|---|---|---|---|")
+    print("| Selector | Nodes on the page | Median | Slowest | Processor time |\n|---|---|---|---|---|")
     for where, samples in times.items():
-        print(f"| `{where}` | {SELECTORS[where]} | {statistics.median(samples):.2f} s | {max(samples):.2f} s |")
+        figures = " | ".join(f"{each:.2f} s" for each in (statistics.median(samples), max(samples), processor[where]))
+        print(f"| `{where}` | {SELECTORS[where]} | {figures} |")
     sys.exit(max(map(statistics.median, times.values())) >= _TARGET_SECONDS)
 
 

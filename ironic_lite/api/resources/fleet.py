@@ -10,10 +10,10 @@ import sqlalchemy as sa
 
 from ironic_lite import db, errors
 from ironic_lite.api import paging, selecting, values
-from ironic_lite.api.collection import FIELDS_PARAM
+from ironic_lite.api.collection import FIELDS_PARAM, Collection
 from ironic_lite.api.rendering import Row, View
 from ironic_lite.api.request import Request
-from ironic_lite.api.resources.nodes import NODES, Nodes
+from ironic_lite.api.resources.nodes import Nodes
 from ironic_lite.api.routing import Param, Route
 from ironic_lite.api.versions import NEWEST
 from ironic_lite.conf import CONF
@@ -29,8 +29,10 @@ _LONGEST_COUNTED_VALUE = 255
 class _FleetView(View):
     """A node's own fields, and beside them others that a selector knows, such as `firmware.bios`."""
 
-    def __init__(self, request: Request, own: tuple[str, ...], added: dict[str, Field]) -> None:
-        super().__init__(NODES, request, own, detail=False)
+    def __init__(
+        self, resource: Collection[Any], request: Request, own: tuple[str, ...], added: dict[str, Field]
+    ) -> None:
+        super().__init__(resource, request, own, detail=False)
         self._added = added
 
     def of_rows(self, rows: Any) -> list[Row]:
@@ -55,7 +57,7 @@ class _FleetNodes(Nodes):
         if len(added) > MOST_ADDED_FIELDS:
             raise errors.Invalid(f"A list has at most {MOST_ADDED_FIELDS} fields that are not the node's own.")
         own = dict.fromkeys(self._field(request, name).name for name in names if name not in added)
-        return _FleetView(request, tuple(own), added)
+        return _FleetView(self, request, tuple(own), added)
 
 
 _FLEET_NODES = _FleetNodes()
