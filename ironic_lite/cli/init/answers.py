@@ -16,9 +16,9 @@ METADATA, FULL = "metadata", "full"
 
 @dataclass(frozen=True)
 class Answers:
-    """None is for a question that has not been answered."""
+    """A question that has not been answered has an empty value."""
 
-    address: str | None = None
+    address: str = ""
     port: int | None = None
     dhcp: str | None = None
     gateway: str | None = None

@@ -48,7 +48,7 @@ class Installation:
         if stored and not (isinstance(password, str) and _matches(password, stored)):
             password = None
         return Answers(
-            address=get("DEFAULT", "my_ip"),
+            address=get("DEFAULT", "my_ip") or "",
             port=int(port) if port.isdecimal() else None,
             dhcp=NONE if not runs_dnsmasq else PROXY if is_proxy else get("dhcp", "dhcp_range"),
             gateway=get("dhcp", "router"),
@@ -64,7 +64,7 @@ class Installation:
     def files(self, chosen: Answers, program: Path) -> list[File]:
         """The configuration comes last, so a run that is cut short leaves none that names missing files."""
         layout = self._layout
-        assert chosen.address and chosen.admin and chosen.password
+        assert chosen.admin and chosen.password
         tls_key = editing.read(layout.tls_key) if layout.tls_key.exists() else certificate.new_key()
         is_issued = certificate.needs_issuing(layout.certificate, layout.tls_key, chosen.address)
         return [
