@@ -13,6 +13,7 @@ from ironic_lite import db, errors, identifiers, images
 from ironic_lite.drivers import lasting_files
 from ironic_lite.drivers.boot import ipxe, ipxe_programs, listener_scripts
 from ironic_lite.httpd.gateway import Gateway
+from ironic_lite.httpd.large_files import LargeFiles
 from ironic_lite.objects import boot_progress
 from ironic_lite.pause import PAUSE
 
@@ -27,13 +28,13 @@ _MOST_UNWRITTEN_NOTES = 4096
 
 
 class Listener:
-    """Takes RSGI requests. Files are sent by the server itself, so a download holds no Python thread."""
+    """Takes RSGI requests. A download holds none of the threads that answer them."""
 
     # Downloads that may wait at one time for their entry in the node's history.
     WAITING_DOWNLOADS = 32
 
     def __init__(self, agent_api: Gateway) -> None:
-        self._agent_api = agent_api
+        self._agent_api, self._files = agent_api, LargeFiles()
         self._note_writers = futures.ThreadPoolExecutor(4, thread_name_prefix="listener")
         self._room_for_notes = threading.Semaphore(_MOST_UNWRITTEN_NOTES)
         self._room_to_wait = threading.Semaphore(self.WAITING_DOWNLOADS)
@@ -52,7 +53,7 @@ class Listener:
                 nics = _nics_in(scope.query_string)
                 self._agent_api.run(protocol, lambda: protocol.response_str(200, _TEXT, _script_or_retry(mac, nics)))
             elif scope.path.endswith(".efi") and (program := ipxe_programs.find(scope.path.removeprefix("/"))):
-                _send_file(scope, protocol, program, program.stat().st_size)
+                self._send_file(scope, protocol, program, program.stat().st_size)
             else:
                 self._agent_api.handle(scope, protocol)
         except errors.Error as error:
@@ -64,7 +65,22 @@ class Listener:
         size = path.stat().st_size
         if node_uuid and name in boot_progress.DOWNLOADS and scope.method == "GET":
             self._record_download(grant, node_uuid, name, size)
-        _send_file(scope, protocol, path, size)
+        self._send_file(scope, protocol, path, size)
+
+    def _send_file(self, scope: Any, protocol: Any, path: Path, size: int) -> None:
+        headers = [("content-type", "application/octet-stream"), ("accept-ranges", "bytes")]
+        status, span = 200, (0, size)
+        if wanted := _wanted_span(scope.headers.get("range") or "", size):
+            status, span = 206, wanted
+            if span[0] >= span[1]:
+                protocol.response_empty(416, [("content-range", f"bytes */{size}")])
+                return
+            headers.append(("content-range", f"bytes {span[0]}-{span[1] - 1}/{size}"))
+        headers.append(("content-length", str(span[1] - span[0])))
+        if scope.method == "HEAD" or not size:
+            protocol.response_empty(status, headers)
+        else:
+            self._files.send(scope, protocol, status, headers, path, range(*span))
 
     def _record_download(self, grant: str, node_uuid: str, name: str, size: int) -> None:
         """Waits a moment, so that the history keeps its order; but no download depends on the database."""
@@ -109,19 +125,3 @@ def _wanted_span(header: str, size: int) -> tuple[int, int] | None:
     if not last:
         return int(first), size
     return (int(first), min(int(last) + 1, size)) if int(first) <= int(last) else None
-
-
-def _send_file(scope: Any, protocol: Any, path: Path, size: int) -> None:
-    headers = [("content-type", "application/octet-stream"), ("accept-ranges", "bytes")]
-    status, span = 200, (0, size)
-    if wanted := _wanted_span(scope.headers.get("range") or "", size):
-        status, span = 206, wanted
-        if span[0] >= span[1]:
-            protocol.response_empty(416, [("content-range", f"bytes */{size}")])
-            return
-        headers.append(("content-range", f"bytes {span[0]}-{span[1] - 1}/{size}"))
-    headers.append(("content-length", str(span[1] - span[0])))
-    if scope.method == "HEAD" or not size:
-        protocol.response_empty(status, headers)
-    else:
-        protocol.response_file_range(status, headers, str(path), *span)

@@ -10,7 +10,7 @@ import socket
 import struct
 import termios
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -71,6 +71,23 @@ def connections(port: int) -> dict[Peer, Connection]:
             if (peer := _peer_of(connected)) and connected.getsockname()[1] == port:
                 found[peer] = Connection(descriptor, peer)
     return found
+
+
+def take_over(port: int, peer: Peer) -> socket.socket:
+    """The caller's own socket for an accepted connection. Raises OSError if that has closed."""
+    # The newest connection usually has the highest descriptor.
+    for descriptor in sorted(_descriptors(), reverse=True):
+        with suppress(OSError), _borrow(descriptor) as lent:
+            if _peer_of(lent) != peer:
+                continue
+            # Granian may close the descriptor at this very moment. If it has become a file, this raises and the
+            # duplicate is never closed, for the reason that `_borrow` gives.
+            with ExitStack() as unless_wanted:
+                own = unless_wanted.enter_context(socket.socket(fileno=os.dup(descriptor)))
+                if _peer_of(own) == peer and own.getsockname()[1] == port:
+                    unless_wanted.pop_all()
+                    return own
+    raise ConnectionError("The client has gone.")
 
 
 def unix_connections_sending(path: str) -> Iterator[tuple[int, socket.socket]]:

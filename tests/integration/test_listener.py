@@ -1,12 +1,14 @@
 """Downloads from the provisioning listener."""
 
 import hashlib
+import http.client
 import os
 import socket
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
 import requests
 
@@ -119,3 +121,31 @@ def test_the_api_and_the_listener_answer_while_many_transfers_stall(web, site, g
         assert web.get(f"{site.service.provisioning_url}/boot.ipxe", timeout=60).text.startswith("#!ipxe")
         assert web.get(url.geturl(), timeout=60).content == DATA
         assert replies[0].read().endswith(DATA)
+
+
+def test_a_large_range_after_a_small_one_on_the_same_connection(grant):
+    url = urlsplit(grant())
+    with closing(http.client.HTTPConnection(url.netloc, timeout=60)) as connection:
+        for first, last, stays_open in ((5, 9, True), (7, SIZE - 3, False)):
+            connection.request("GET", url.path, headers={"Range": f"bytes={first}-{last}"})
+            reply = connection.getresponse()
+            assert (reply.status, reply.headers["Content-Range"]) == (206, f"bytes {first}-{last}/{SIZE}")
+            assert reply.read() == DATA[first : last + 1]
+            assert reply.will_close is not stays_open
+
+
+def test_nothing_follows_the_file_and_no_connection_is_left_behind(site, grant):
+    url, ports = urlsplit(grant()), set()
+    for reads_all in (True, False) * 5:
+        with socket.create_connection((url.hostname, url.port), timeout=60) as client, client.makefile("rb") as reply:
+            ports.add(client.getsockname()[1])
+            client.sendall(f"GET {url.path} HTTP/1.1\r\nHost: conductor\r\n\r\n".encode())
+            assert reply.readline() == b"HTTP/1.1 200 OK\r\n"
+            if reads_all:
+                assert reply.read().partition(b"\r\n\r\n")[2] == DATA
+
+    def left_behind():
+        connections = psutil.Process(site.service.process.pid).net_connections()
+        return [each for each in connections if each.laddr.port == url.port and each.raddr and each.raddr.port in ports]
+
+    eventually(lambda: not left_behind())
