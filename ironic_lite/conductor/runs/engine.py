@@ -147,8 +147,14 @@ def _end_step(task: Task, flow: Flow, run: Run) -> None:
     cursor.end_step(task.node, run)
     if run.state.abort_requested:
         run.stop(Result.ABORTED, f"{flow.noun} was aborted on request, after the step {step.title}.")
-    else:
-        resume(task, run)
+        return
+    resume(task, run)
+    # What follows shares this commit, if nothing is done to the server in between.
+    if not run.remaining_steps:
+        if flow.is_tidy(task):
+            _close_and_release(task, flow, run)
+    elif flow.steps and flow.steps.needs_no_preparation(task, run.remaining_steps[0]):
+        cursor.begin_step(task.node, run)
 
 
 def _hold(task: Task, run: Run) -> None:
@@ -223,16 +229,16 @@ def _finish(task: Task, flow: Flow, run: Run) -> None:
             LOG.warning("Node %s was not tidied up", task.node.label, exc_info=not isinstance(error, errors.Error))
             task.node.note("provisioning", task.scrub(f"Tidying up failed: {error}"), "WARNING")
             task.transaction(lambda: flow.cut_off(task))
+    task.transaction(lambda: _close_and_release(task, flow, run))
 
-    def close() -> None:
-        _close(task, flow, run)
-        if run.is_operation:
-            # A provisioning run that was waiting goes on in the other pool.
-            task.release(clock.now())
-        elif not task.provisioning_run:
-            task.release()
 
-    task.transaction(close)
+def _close_and_release(task: Task, flow: Flow, run: Run) -> None:
+    _close(task, flow, run)
+    if run.is_operation:
+        # A provisioning run that was waiting goes on in the other pool.
+        task.release(clock.now())
+    elif not task.provisioning_run:
+        task.release()
 
 
 def _close(task: Task, flow: Flow, run: Run) -> None:

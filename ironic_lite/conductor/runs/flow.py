@@ -30,6 +30,9 @@ class StepRunner(Protocol):
     def can_retry_busy_bmc(self, task: Task, step: PlannedStep) -> bool:
         """Whether `call` is safe after it has raised BMCBusy."""
 
+    def needs_no_preparation(self, task: Task, step: PlannedStep) -> bool:
+        """Whether the step is repeatable, and `prepare` would do nothing. It is asked inside a transaction."""
+
     def prepare(self, task: Task, run: Run, step: PlannedStep) -> Outcome | Rewound:
         """Get ready what the step needs."""
 
@@ -65,6 +68,8 @@ class Flow:
     set_up: Stage = _nothing
     steps: StepRunner | None = None
     tear_down: Stage = _nothing
+    # Whether `tear_down` would do nothing after the last step. The run then ends in the same commit as that step.
+    is_tidy: Callable[[Task], bool] = lambda task: False
     # It may turn an error of a stage or a step into a wait. If it raises, the run fails.
     handle_error: Callable[[Task, Run, Exception], Outcome | Rewound] = _reraise
     # Whether a stage that has raised BMCBusy may be called again.

@@ -16,6 +16,7 @@ from ironic_lite.drivers.boot import secure_boot
 from ironic_lite.drivers.network.base import NoopNetwork
 from ironic_lite.drivers.steps import Outcome
 from ironic_lite.objects import Node, instances
+from ironic_lite.objects.ramdisk_state import AgentSession
 from ironic_lite.objects.runs import FlowName, RescueRequest, StepList
 from ironic_lite.objects.steps import StepStatus
 
@@ -69,6 +70,10 @@ def _end_cleaning(task: Task) -> None:
     if CONF.agent.deploy_logs_collect == "always":
         ramdisk.collect_logs(task)
     _stop_unless_fast_track(task)
+
+
+def _has_no_ramdisk(task: Task) -> bool:
+    return not task.node.ramdisk.is_in_use and task.node.agent == AgentSession()
 
 
 def _conclude_cleaning(task: Task) -> None:
@@ -203,6 +208,7 @@ CLEAN = Flow(
     set_up=ramdisk.drop_if_stale,
     steps=_STEPS,
     tear_down=_end_cleaning,
+    is_tidy=_has_no_ramdisk,
     handle_error=handle_agent_error,
     # The power stays on: cutting it could catch a firmware step half-way.
     recover=_with_logs(ramdisk.withdraw),
@@ -216,6 +222,7 @@ DEPLOY = Flow(
     needs=(*_BOOTING, "deploy", "storage"),
     set_up=_prepare_deployment,
     steps=_STEPS,
+    is_tidy=lambda task: True,
     handle_error=handle_agent_error,
     recover=_with_logs(_recover_deployment),
     timeout_option="deploy_callback_timeout",
@@ -237,6 +244,7 @@ SERVICE = Flow(
     set_up=_prepare_service,
     steps=_STEPS,
     tear_down=_end_service,
+    is_tidy=_has_no_ramdisk,
     handle_error=handle_agent_error,
     recover=_with_logs(),
     timeout_option="service_callback_timeout",

@@ -32,6 +32,11 @@ class NodeSteps:
     def can_retry_busy_bmc(self, task: Task, step: PlannedStep) -> bool:
         return all(spec.repeatable or spec.retry_on_busy_bmc for spec in _specs(task, step))
 
+    def needs_no_preparation(self, task: Task, step: PlannedStep) -> bool:
+        if step.in_band or step.execute_on_child_nodes or plan.runs_in_ramdisk(task, step):
+            return False
+        return self.is_repeatable(task, step)
+
     def prepare(self, task: Task, run: Run, step: PlannedStep) -> Outcome | Rewound:
         if not (step.in_band or plan.runs_in_ramdisk(task, step)):
             return None
