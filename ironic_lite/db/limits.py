@@ -1,10 +1,11 @@
 """Limits on waiting for MariaDB and PostgreSQL, so that a server or a client that hangs holds nobody up for long."""
 
+import ssl
 import threading
 import time
 from collections.abc import Callable, Generator
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import sqlalchemy as sa
 from oslo_db.exception import DBConnectionError
@@ -83,17 +84,38 @@ def _psycopg_connection() -> Any:
     return Connection
 
 
+@cache
+def _pymysql_connection() -> Any:
+    import pymysql
+
+    class Connection(pymysql.Connection):
+        """Without TLS options, PyMySQL would load all the system's certificates for each connection, in 40 ms."""
+
+        _default_context: ClassVar[ssl.SSLContext | None] = None
+
+        def _create_ssl_ctx(self, options: Any) -> Any:
+            create = super()._create_ssl_ctx
+            if options:
+                return create(options)
+            Connection._default_context = Connection._default_context or create(options)
+            return Connection._default_context
+
+    return Connection
+
+
 def apply(engine: sa.Engine, needs_ping: Callable[[], bool]) -> None:
     dialect = engine.dialect
     knows_driver = dialect.driver in ("pymysql", "psycopg")
 
     @sa.event.listens_for(engine, "do_connect")
-    def connect(_dialect: Any, _record: Any, arguments: Any, options: dict[str, Any]) -> Any:
+    def open_connection(_dialect: Any, _record: Any, arguments: Any, options: dict[str, Any]) -> Any:
         options = {"connect_timeout": _CONNECT_TIMEOUT} | options
         if dialect.driver == "pymysql":
             options |= {"read_timeout": _CONNECT_TIMEOUT, "write_timeout": _READ_TIMEOUT}
-        opener: Any = _psycopg_connection() if dialect.driver == "psycopg" else dialect
-        connection = opener.connect(*arguments, **options)
+            connect = _pymysql_connection()
+        else:
+            connect = _psycopg_connection().connect if dialect.driver == "psycopg" else dialect.connect
+        connection = connect(*arguments, **options)
         connection.cursor().execute(_SESSION_SETTINGS.get(dialect.name, _SESSION_SETTINGS["mysql"]))
         connection.commit()
         if knows_driver:

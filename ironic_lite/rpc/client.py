@@ -1,13 +1,16 @@
 """Calls to conductors.
 
 A message cannot be taken back from a broker. So a request is sent only once its conductor has answered a ping:
-until then it can be refused with 503, in the knowledge that it will never run.
+until then it can be refused with 503, in the knowledge that it will never run. During a burst of requests, the
+answers to the others show just as well that the conductor is there.
 """
 
 import logging
+import math
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, cast
@@ -30,6 +33,9 @@ _PING_WAIT = 3.0
 # For a conductor that has just failed to answer: requests for it must not use up the API's threads.
 _SHORT_PING_WAIT = 1.0
 _IDLE_SECONDS = 60
+# A burst is this many answers within a second, of which the last is at most this many seconds old.
+_BURST_ANSWERS = 16
+_BURST_GAP = 0.05
 # A conductor that shows signs of life may take this long.
 _LONGEST_CALL = 600
 # Calls that wait for silent BMCs may hold half of the threads of an API process, and no more.
@@ -106,6 +112,26 @@ def _background_call(host: str, method: str) -> _BackgroundCall:
     return _BackgroundCall(host, method)
 
 
+class _Answers:
+    """When one conductor last answered requests."""
+
+    def __init__(self) -> None:
+        self._times = deque([-math.inf] * _BURST_ANSWERS, maxlen=_BURST_ANSWERS)
+
+    def note(self) -> None:
+        self._times.append(time.monotonic())
+
+    @property
+    def are_in_burst(self) -> bool:
+        now = time.monotonic()
+        return now - self._times[0] < 1 and now - self._times[-1] < _BURST_GAP
+
+
+@lru_cache(maxsize=1024)
+def _answers_of(_host: str) -> _Answers:
+    return _Answers()
+
+
 def prepare() -> None:
     """Load now what the first call needs, so that its answer is as prompt as any."""
     transport.transport()
@@ -164,11 +190,12 @@ def _send(conductor: Conductor, method: str, arguments: dict[str, Any], timeout:
         )
     host = conductor.hostname
     unreachable = f"Conductor {host} cannot be reached. Try again shortly."
-    if not transport.is_in_process() and not _background_call(host, "ping").is_answered():
+    answers = _answers_of(host)
+    if not (transport.is_in_process() or answers.are_in_burst or _background_call(host, "ping").is_answered()):
         LOG.warning("%s was not sent: conductor %s, or the broker, does not answer", method, host)
         raise errors.Unavailable(unreachable)
     try:
-        return _client(host, version, timeout).call(context.get_current(), method, **msgspec.to_builtins(arguments))
+        result = _client(host, version, timeout).call(context.get_current(), method, **msgspec.to_builtins(arguments))
     except OutcomeUnknown as error:
         raise OutcomeUnknown(error.args[0]) from None
     except errors.Error as error:
@@ -183,6 +210,8 @@ def _send(conductor: Conductor, method: str, arguments: dict[str, Any], timeout:
         raise OutcomeUnknown(
             f"Conductor {host} was lost during the request. See whether it took effect before repeating it."
         ) from None
+    answers.note()
+    return result
 
 
 def wake(node: Node) -> None:
