@@ -27,20 +27,19 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "enrol": Row("Enrol a node and its port", "ms", 8),
-    "show": Row("Show a node", "ms", 5),
-    "patch": Row("Patch a node", "ms", 10),
-    "list_in_detail": Row("List 1,000 nodes in detail", "ms", 7),
-    "list_for_nova": Row("List 1,000 nodes with Nova's fields", "ms", 10),
-    "cycle": Row("100 nodes through five verbs", "s", 8),
-    "start": Row("Start until a driver is listed", "s", 1.3),
-    "idle": Row("Memory, idle", "MB", 1.6),
-    "used": Row("Memory, after the work", "MB", 1.6),
+    "enrol": Row("Enrol a node and its port", "ms", 16),
+    "show": Row("Show a node", "ms", 14),
+    "patch": Row("Patch a node", "ms", 22),
+    "list_in_detail": Row("List 1,000 nodes in detail", "ms", 18),
+    "list_for_nova": Row("List 1,000 nodes with Nova's fields", "ms", 35),
+    "cycle": Row("100 nodes through five verbs", "s", 15),
+    "start": Row("Start until a driver is listed", "s", 2),
+    "idle": Row("Memory, idle", "MB", 2.2),
+    "used": Row("Memory, after the work", "MB", 2),
 }
 _WORK = ("enrol", "show", "patch", "list_in_detail", "list_for_nova", "cycle")
-_CLUSTER_MUST_REACH = 4
+_CLUSTER_MUST_REACH = 6
 _SECURED_MUST_KEEP = 0.8
-_SECURED_ROUNDS = 3
 _SCALE = {"ms": 1000, "s": 1, "MB": 1e-6}
 
 
@@ -93,59 +92,74 @@ def memory(product):
     return sum(process.memory_full_info().pss for root in roots for process in (root, *root.children(recursive=True)))
 
 
-def measure(product, conductors):
-    product.prepare()
-    try:
-        starts = []
-        for _ in range(3):
-            product.kill()
-            starts.append(timed_start(product, conductors))
-        time.sleep(3)
-        results = {"start": statistics.median(starts), "idle": memory(product)}
-        workload = Workload(product.port)
-        for name in _WORK:
-            results[name] = getattr(workload, name)()
-            print(f"  {ROWS[name].label}: {shown(name, results[name])}", file=sys.stderr)
-        return results | {"used": memory(product)}
-    finally:
+def measure(products, conductors):
+    """One round: each product's figures. They take turns at each kind of work, so a slow spell falls on all."""
+    results = [{} for _ in products]
+
+    def note(name, figures):
+        for result, figure in zip(results, figures, strict=True):
+            result[name] = figure
+        print(f"  {ROWS[name].label}: {', '.join(shown(name, figure) for figure in figures)}", file=sys.stderr)
+
+    def restart(product):
         product.kill()
+        return timed_start(product, conductors)
 
-
-def run(kind, directory, cluster):
-    print(kind.__name__, file=sys.stderr)
-    if not cluster:
-        return measure(kind(directory), 1)
-    prefix = "ironic" if kind is Upstream else "ironic-lite"
-    programs = ((f"{prefix}-api", "api"), (f"{prefix}-conductor", "one"), (f"{prefix}-conductor", "two"))
     with ExitStack() as stack:
-        database, broker = stack.enter_context(MariaDB()), stack.enter_context(RabbitMQ())
-        default = {"transport_url": broker.url} | ({"rpc_transport": "oslo"} if kind is Upstream else {})
-        return measure(kind(directory, programs, DEFAULT=default, database={"connection": database.url}), 2)
+        for product in products:
+            product.prepare()
+            stack.callback(product.kill)
+        starts = [[restart(product) for product in products] for _ in range(3)]
+        note("start", [statistics.median(times) for times in zip(*starts, strict=True)])
+        time.sleep(3)
+        note("idle", [memory(product) for product in products])
+        workloads = [Workload(product.port) for product in products]
+        for name in _WORK:
+            note(name, [getattr(workload, name)() for workload in workloads])
+        note("used", [memory(product) for product in products])
+    return results
 
 
-def compare_secured(directory):
-    """Print how much of its speed ironic-lite keeps with roles, audit and encryption on. True if that is enough."""
+def embedded_round(directory):
+    return measure([kind(directory / kind.__name__) for kind in (Upstream, Lite)], 1)
+
+
+def cluster_round(directory):
+    with ExitStack() as stack:
+        products = []
+        for kind, prefix, own in ((Upstream, "ironic", {"rpc_transport": "oslo"}), (Lite, "ironic-lite", {})):
+            programs = ((f"{prefix}-api", "api"), (f"{prefix}-conductor", "one"), (f"{prefix}-conductor", "two"))
+            database, broker = stack.enter_context(MariaDB()), stack.enter_context(RabbitMQ())
+            options = {"DEFAULT": {"transport_url": broker.url} | own, "database": {"connection": database.url}}
+            products.append(kind(directory / prefix, programs, **options))
+        return measure(products, 2)
+
+
+def secured_round(directory):
     security = Logins(directory).options | {"secret_key_file": key_file(directory / "keys")}
-    sides = {"plain": {}, "secured": {"DEFAULT": security, "audit": {"enabled": True}}}
-    rounds = {side: [] for side in sides}
-    # In turn, so that a change in the machine's speed falls on both.
-    for number in range(_SECURED_ROUNDS):
-        for side, options in sides.items():
-            print(side, file=sys.stderr)
-            rounds[side].append(measure(Lite(directory / f"{side}-{number}", **options), 1))
-    print("| Work | Plain | With roles, audit and encryption | Speed kept |\n|---|---|---|---|")
-    kept = {}
-    for name in _WORK:
-        plain, secured = (statistics.median(results[name] for results in rounds[side]) for side in sides)
-        kept[name] = plain / secured
-        verdict = f"{kept[name]:.0%}" + (" (missed)" if kept[name] < _SECURED_MUST_KEEP else "")
-        print(f"| {ROWS[name].label} | {shown(name, plain)} | {shown(name, secured)} | {verdict} |")
-    return min(kept.values()) >= _SECURED_MUST_KEEP
+    return measure(
+        [Lite(directory / "plain"), Lite(directory / "secured", DEFAULT=security, audit={"enabled": True})], 1
+    )
 
 
 def shown(name, value):
     scaled = value * _SCALE[ROWS[name].unit]
     return f"{scaled:.{0 if scaled >= 100 else 1 if scaled >= 10 else 2}f} {ROWS[name].unit}"
+
+
+def report(rounds, headings, targets):
+    """Print a table, and return the median ratios. Each round has a ratio of its own."""
+    print(f"| Work | {' | '.join(headings)} | Ratio (range) | Target |\n|---|--:|--:|--:|--:|")
+    medians = {}
+    for name in targets:
+        sides = [shown(name, statistics.median(each[name] for each in side)) for side in zip(*rounds, strict=True)]
+        ratios = [first[name] / second[name] for first, second in rounds]
+        median = medians[name] = statistics.median(ratios)
+        digits = 1 if median >= 3 else 2
+        ratio = f"{median:.{digits}f}x ({min(ratios):.{digits}f} to {max(ratios):.{digits}f})"
+        target = f"{targets[name]}x" + (" (missed)" if median < targets[name] else "")
+        print(f"| {' | '.join((ROWS[name].label, *sides, ratio, target))} |")
+    return medians
 
 
 def chart(ratios, targets):
@@ -176,27 +190,24 @@ def main():
     mode.add_argument("--cluster", action="store_true", help="an API and two conductors, on MariaDB and RabbitMQ")
     mode.add_argument("--secured", action="store_true", help="ironic-lite with and without roles, audit and encryption")
     parser.add_argument("--chart", type=Path, default=Path("build/bench.svg"), help="where it goes (%(default)s)")
+    parser.add_argument("--rounds", type=int, default=3, help="%(default)s unless given")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        if options.secured:
-            sys.exit(not compare_secured(Path(scratch)))
-        theirs, ours = (run(kind, Path(scratch) / kind.__name__, options.cluster) for kind in (Upstream, Lite))
-    ratios = {name: theirs[name] / ours[name] for name in ROWS}
-    targets = (
-        dict.fromkeys(_WORK, _CLUSTER_MUST_REACH)
-        if options.cluster
-        else {name: row.must_reach for name, row in ROWS.items()}
-    )
-    print("| Work | Upstream | ironic-lite | Ratio | Target |\n|---|---|---|---|---|")
-    for name, row in ROWS.items():
-        target = f"{targets[name]}x" + (" (missed)" if ratios[name] < targets[name] else "") if name in targets else ""
-        cells = (row.label, shown(name, theirs[name]), shown(name, ours[name]), f"{ratios[name]:.1f}x", target)
-        print(f"| {' | '.join(cells)} |")
-    print()
-    for name, row in ROWS.items():
-        print(f"{row.label:36} {'#' * min(round(ratios[name]), 70)} {ratios[name]:.1f}x")
-    options.chart.parent.mkdir(parents=True, exist_ok=True)
-    options.chart.write_text(chart(ratios, targets))
+    headings = ("Upstream", "ironic-lite")
+    one_round, targets = embedded_round, {name: row.must_reach for name, row in ROWS.items()}
+    if options.cluster:
+        one_round, targets = cluster_round, dict.fromkeys(_WORK, _CLUSTER_MUST_REACH)
+    elif options.secured:
+        headings = ("Plain", "With roles, audit and encryption")
+        one_round, targets = secured_round, dict.fromkeys(_WORK, _SECURED_MUST_KEEP)
+    rounds = []
+    for number in range(options.rounds):
+        print(f"Round {number + 1}: {', '.join(headings)}", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as scratch:
+            rounds.append(one_round(Path(scratch)))
+    ratios = report(rounds, headings, targets)
+    if not options.secured:
+        options.chart.parent.mkdir(parents=True, exist_ok=True)
+        options.chart.write_text(chart(ratios, targets))
     sys.exit(any(ratios[name] < target for name, target in targets.items()))
 
 
