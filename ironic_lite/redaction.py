@@ -119,9 +119,9 @@ def _secrets_of(holder: Any) -> tuple[str, ...]:
         encoded = orjson.dumps(holder)
     except TypeError:
         return _find_secrets(holder)
-    if len(encoded) <= _LARGE_HOLDER_BYTES:
-        return _find_secrets(holder)
-    return _find_secrets_once(holder, encoded) if suspect(encoded.decode()) else ()
+    if not suspect(encoded.decode()):
+        return ()
+    return _find_secrets(holder) if len(encoded) <= _LARGE_HOLDER_BYTES else _find_secrets_once(holder, encoded)
 
 
 def _find_secrets(holder: Any) -> tuple[str, ...]:

@@ -30,6 +30,9 @@ LOG = logging.getLogger(__name__)
 # The longest that a wake-up stored by another process goes unseen, if its message is lost.
 _IDLE_TICK = 1.0
 _SHORTEST_TICK = 0.005
+# Each tick reads the nodes that are queued already, so ticks are further apart while there are many.
+_PAUSE_FOR_A_QUEUED_NODE = 0.0005
+_LONGEST_PAUSE = 0.25
 _PAGE = 1000
 _DUE = (
     sa.select(*nodes.c["id", "wake_at", "uuid", "driver", "conductor_group", "target_power_state"])
@@ -137,7 +140,7 @@ class Scheduler:
                     self._wake_due_nodes(ring)
             except Exception as error:
                 LOG.warning("Due nodes could not be woken: %s", error)
-            time.sleep(_SHORTEST_TICK)
+            time.sleep(min(_SHORTEST_TICK + len(self._queued) * _PAUSE_FOR_A_QUEUED_NODE, _LONGEST_PAUSE))
 
     def note_absence(self) -> None:
         """This conductor was frozen or cut off."""

@@ -29,6 +29,7 @@ CONF.set_default("max_retries", 0, "database")
 
 DatabaseError = (exception.DBError, sa.exc.SQLAlchemyError)
 REACHABILITY = limits.Reachability()
+_SQLITE_READERS = 8
 
 
 class OutcomeUnknown(errors.Error):
@@ -104,7 +105,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
         path.touch(mode=0o600)
     sqlite = sa.create_engine(
         url,
-        pool_size=16,
+        pool_size=_SQLITE_READERS,
         max_overflow=-1,
         pool_use_lifo=True,
         pool_reset_on_return=None,
@@ -182,9 +183,30 @@ def open_connection() -> sa.Connection:
 def reading() -> Iterator[sa.Connection]:
     if _open.connection is not None:
         yield _open.connection
-        return
-    with _connect() as connection:
-        yield connection
+    elif engine().dialect.name == "sqlite":
+        idle = _idle_sqlite_readers(engine())
+        try:
+            connection = idle.pop()
+        except IndexError:
+            connection = _connect()
+        try:
+            yield connection
+        except BaseException:
+            connection.close()
+            raise
+        if len(idle) < _SQLITE_READERS:
+            idle.append(connection)
+        else:
+            connection.close()
+    else:
+        with _connect() as connection:
+            yield connection
+
+
+@cache
+def _idle_sqlite_readers(_of: sa.Engine) -> list[sa.Connection]:
+    """Taking a connection from the pool costs more than reading a node. These have no transaction open in SQLite."""
+    return []
 
 
 def _sqlite_transaction() -> AbstractContextManager[sa.Connection]:

@@ -33,10 +33,19 @@ _memo_lock = threading.Lock()
 def masked(fields: dict[str, Any], mask: Mask = redaction.data) -> dict[str, Any]:
     """Each field's value after `mask`, which must leave alone what `redaction.suspect` passes."""
     if len(orjson.dumps(fields)) <= QUICK_BYTES:
-        return {name: mask(value) for name, value in fields.items()}
+        return {name: _mask_small(value, mask) for name, value in fields.items()}
     pieces = {name: [orjson.dumps(piece) for piece in _split(value)] for name, value in fields.items()}
     results = _mask_pieces({piece for parts in pieces.values() for piece in parts}, mask)
     return {name: _join([orjson.loads(results[piece]) for piece in parts]) for name, parts in pieces.items()}
+
+
+def _mask_small(value: Any, mask: Mask) -> Any:
+    """A copy in either case. Most values have nothing to mask, and a look at their text shows that soonest."""
+    if value and isinstance(value, dict | list):
+        encoded = orjson.dumps(value)
+        if not redaction.suspect(encoded.decode()):
+            return orjson.loads(encoded)
+    return mask(value)
 
 
 def _split(value: Any) -> list[Any]:

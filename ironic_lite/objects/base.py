@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cache, partial
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -99,6 +99,9 @@ class Record(base.VersionedObject):
             for name in cls._json
         ]
         base.VersionedObjectRegistry.register(cls)
+        for name, slot in zip(cls._names, cls._slots, strict=True):
+            # The library's getter would first look whether the value is loaded, and here it always is.
+            setattr(cls, name, getattr(cls, name).getter(attrgetter(slot)))
 
     def __repr__(self) -> str:
         return f"<{self.noun} {self.uuid}>"

@@ -1,7 +1,10 @@
 """In-band steps: those that the agent lists and runs."""
 
+import hashlib
+from threading import Lock
 from typing import Any
 
+import cachetools
 import msgspec
 from msgspec import Struct
 
@@ -84,9 +87,17 @@ def discover(task: Task) -> None:
 
 def _list(task: Task, flow: str) -> tuple[list[dict[str, Any]], Any]:
     result = client.call(task, f"{flow}.get_{flow}_steps", **client.subject(task))
-    _BY_MANAGER.check(result.get(f"{flow}_steps"), f"list of {flow} steps from the agent")
+    _check_listed(result.get(f"{flow}_steps"), flow)
     steps = [step for offered in result[f"{flow}_steps"].values() for step in offered]
     return steps, result.get("hardware_manager_version")
+
+
+@cachetools.cached(
+    cachetools.LRUCache(64), key=lambda listed, flow: hashlib.blake2b(repr(listed).encode()).digest(), lock=Lock()
+)
+def _check_listed(listed: Any, flow: str) -> None:
+    """It is slow, and the agents of a fleet all list the same. So a list that has passed is remembered."""
+    _BY_MANAGER.check(listed, f"list of {flow} steps from the agent")
 
 
 def offered(task: Task, name: str) -> OfferedStep | None:
