@@ -31,6 +31,8 @@ class Options:
     refuses_new_passwords: bool = False
     kg: bytes | None = None
     ipmi: IpmiOptions = field(default_factory=IpmiOptions)
+    # 0 is a free port. It cannot be changed later.
+    bmc_port: int = 0
 
     # These are of a Redfish BMC.
     # With this the BMC speaks HTTPS. It cannot be changed later.

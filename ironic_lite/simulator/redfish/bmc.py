@@ -65,7 +65,7 @@ class RedfishBMC:
         self._chance = random.Random(0)
         self._sessions: dict[str, str] = {}
         family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
-        self._socket = socket.create_server((server.bmc_address, 0), family=family)
+        self._socket = socket.create_server((server.bmc_address, server.options.bmc_port), family=family)
         scheme = "https" if server.options.bmc_tls else "http"
         self.url = f"{scheme}://{netutils.escape_ipv6(server.bmc_address)}:{self._socket.getsockname()[1]}"
         self._serving = server.fleet.loop.create_task(self._serve())
