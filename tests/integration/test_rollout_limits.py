@@ -66,7 +66,7 @@ class Observed:
 
 class World:
     def __init__(self, seed, drivers, monkeypatch, seen):
-        self.random, self.seen, self.is_calm, self.is_interleaving = random.Random(seed), seen, False, False
+        self.random, self.seen, self.is_calm = random.Random(seed), seen, False
         self.time = datetime(2030, 1, 1, 1, tzinfo=UTC).timestamp()
         monkeypatch.setattr(clock, "timestamp", lambda: self.time)
         monkeypatch.setattr(client, "for_node", lambda node: self)
@@ -118,11 +118,12 @@ class World:
 
     # What the service meets
 
-    def commit(self, commit, lease, work):
-        if not self.is_interleaving and self.happens("something between a decision and its commit", 0.15):
-            self.is_interleaving = True
+    def meanwhile(self, event, chance):
+        if self.happens(event, chance):
             self.random.choice([self.operate, self.end_run, self.pass_time])()
-            self.is_interleaving = False
+
+    def commit(self, commit, lease, work):
+        self.meanwhile("something between a decision and its commit", 0.15)
         if self.happens("crash before a commit", 0.03):
             raise Crash
         result = commit(lease, work)
@@ -134,6 +135,7 @@ class World:
         """The nodes have the step."""
 
     def start_rollout_run(self, **arguments):
+        self.meanwhile("something while a message travels", 0.6)
         if self.happens("a late message", 0.15):
             self.late.append(partial(self.deliver, **arguments))
             raise OutcomeUnknown("No answer.")
