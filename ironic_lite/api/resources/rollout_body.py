@@ -40,7 +40,7 @@ _WINDOW = values.Kind(
     lambda given: windows.parse(**given),
 )
 _URL = values.text(8192, 1)
-_INSTANCE = {
+_INSTANCE: dict[str, Any] = {
     "hostname": _SHORT_TEXT,
     "ssh_keys": {"type": "array", "maxItems": 100, "items": {"type": "string", "minLength": 1, "maxLength": 16384}},
     "user_data": {"type": "string", "maxLength": _LONGEST_USER_DATA},

@@ -1,7 +1,7 @@
 """`ironic-lite deploy`: take many nodes to `active` with one image, as a rollout."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ironic_lite import errors
@@ -60,7 +60,7 @@ def _per_node(name: str) -> dict[str, Any]:
 
 def _deployment(options: argparse.Namespace) -> dict[str, Any]:
     deployment = {"image": options.image, "rebuild": options.rebuild}
-    readers = {
+    readers: dict[str, Callable[[Any], Any]] = {
         "checksum": str.strip,
         "hostname": str.strip,
         "ssh_keys": lambda names: [key for name in names for key in _public_keys(name)],
