@@ -12,6 +12,7 @@ import sys
 INTERFACE = "eth0"
 SECONDS = float(os.environ["DHCP_SECONDS"])
 ANSWERS = int(os.environ["DHCP_ANSWERS"])
+TRANSACTION = os.urandom(3)
 
 
 def client_socket(family, port):
@@ -23,10 +24,17 @@ def client_socket(family, port):
     return udp
 
 
+def receive(udp):
+    """A late answer to an earlier client is passed over."""
+    while TRANSACTION not in (reply := udp.recv(4096))[:8]:
+        pass
+    return reply
+
+
 def replies(udp):
     try:
         for _ in range(ANSWERS):
-            yield udp.recv(4096)
+            yield receive(udp)
     except TimeoutError:
         return
 
@@ -35,7 +43,7 @@ def ask_ipv4(mac, vendor, user_class):
     def request(message_type, own_address, more):
         options = {53: bytes([message_type]), 60: vendor, 93: int(vendor.split(b":")[2]).to_bytes(2)} | more
         options |= {77: user_class} if user_class else {}
-        header = bytes([1, 1, 6, 0, *os.urandom(4), 0, 0, 128, 0]) + own_address + bytes(12) + mac.ljust(208, b"\0")
+        header = bytes([1, 1, 6, 0, *TRANSACTION, 0, 0, 0, 128, 0]) + own_address + bytes(12) + mac.ljust(208, b"\0")
         body = b"".join(bytes([code, len(value)]) + value for code, value in options.items())
         return header + bytes([99, 130, 83, 99]) + body + b"\xff"
 
@@ -54,12 +62,13 @@ def ask_ipv4(mac, vendor, user_class):
     with client_socket(socket.AF_INET, 68) as udp:
         udp.sendto(request(1, bytes(4), {}), ("255.255.255.255", 67))
         answers = [read(reply) for reply in replies(udp)]
+        udp.settimeout(60)
         for answer in answers:
             if not answer["address"] and not answer["file"]:
                 # A proxy names the file on its second port. A BIOS says there which item of the menu it wants.
                 item = {43: bytes([71, 4, 128, 0, 0, 0, 255])} if b":00000" in vendor else {}
                 udp.sendto(request(3, socket.inet_aton("192.0.2.200"), item), (answer["server"], 4011))
-                answer["file"] = read(udp.recv(4096))["file"]
+                answer["file"] = next(filter(None, (read(receive(udp))["file"] for _ in range(ANSWERS + 1))))
     return answers
 
 
@@ -77,7 +86,7 @@ def ask_ipv6(mac, vendor, user_class):
     options |= {15: len(user_class).to_bytes(2) + user_class} if user_class else {}
     body = b"".join(struct.pack("!2H", code, len(value)) + value for code, value in options.items())
     with client_socket(socket.AF_INET6, 546) as udp:
-        udp.sendto(b"\1" + os.urandom(3) + body, ("ff02::1:2", 547))
+        udp.sendto(b"\1" + TRANSACTION + body, ("ff02::1:2", 547))
         answers = [read(reply[4:]) for reply in replies(udp)]
     return [
         {

@@ -150,4 +150,4 @@ def test_doctor_does_not_take_our_own_dnsmasq_for_a_second_one(network, tmp_path
     service = start(network, conductor(network, tmp_path, dhcp=RANGE))
     ports = {group: service.options[group] for group in ("api", "provisioning")}
     assert dhcp_warnings(network, tmp_path / "doctor", dhcp=RANGE, **ports) == []
-    assert "DHCPOFFER" in service.log
+    eventually(lambda: "DHCPOFFER" in service.log)
