@@ -102,12 +102,17 @@ def narrowing(term: Term) -> Any:
             return column.contains(_longest_piece(patterns[0]), autoescape=True)
     is_searchable = len(patterns) <= _MOST_TEXT_SEARCHES and all(map(_is_verbatim_in_json, patterns))
     if field.source is Source.DOCUMENT and is_searchable and not _is_capability(field):
-        return sa.or_(*(_json_text(field).contains(_longest_piece(each), autoescape=True) for each in patterns))
+        return sa.or_(*(_json_text(field).contains(_text_in_json(each), autoescape=True) for each in patterns))
     return sa.true()
 
 
 def _longest_piece(pattern: Pattern) -> str:
     return max(pattern.pieces, key=len)
+
+
+def _text_in_json(pattern: Pattern) -> str:
+    """With its quotes, a search for r1 passes over r10."""
+    return _longest_piece(pattern) if pattern.has_wildcard else f'"{pattern.text}"'
 
 
 def _is_verbatim_in_json(pattern: Pattern) -> bool:
