@@ -165,7 +165,9 @@ class BifrostScenario(Scenario):
 
     def deploy(self) -> None:
         self.forget_console()
-        self._run_playbook("deploy-dynamic.yaml", ssh_public_key=self._secret)
+        key = self.testbed.directory / "key.pub"
+        key.write_text(self._secret)
+        self._run_playbook("deploy-dynamic.yaml", ssh_public_key_path=str(key))
         self._reach("active")
 
     def _run_playbook(self, name: str, **variables: Any) -> None:
