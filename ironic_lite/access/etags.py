@@ -23,7 +23,8 @@ _MOST_TAGS = 64
 def tag_of(record: Record) -> str:
     """The hash has a key. Otherwise a reader could test guesses of a masked password against it."""
     power_changed_at = record.driver_internal_info.get(LAST_POWER_CHANGE) if isinstance(record, Node) else None
-    encoded = msgspec.json.encode((_tagged_values(type(record))(record.values()), power_changed_at))
+    kind: type = type(record)
+    encoded = msgspec.json.encode((_tagged_values(kind)(record.values()), power_changed_at))
     return f'"{hashlib.blake2b(encoded, key=_key(), digest_size=16).hexdigest()}"'
 
 
