@@ -7,7 +7,7 @@ from oslo_config import cfg, types
 _TITLE = r"^[a-z_]+\.\w+$"
 
 
-class _Priorities(types.Dict):
+class _Priorities(types.Dict[int]):
     def __init__(self) -> None:
         super().__init__(types.Integer(min=0))
 
@@ -15,7 +15,7 @@ class _Priorities(types.Dict):
         priorities = super().__call__(value)
         if wrong := [title for title in priorities if not re.match(_TITLE, title)]:
             raise ValueError(f'"{wrong[0]}" must have the form interface.step')
-        return dict(priorities)
+        return priorities
 
 
 def _overrides(flow: str, example: str) -> cfg.Opt:

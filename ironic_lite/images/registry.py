@@ -67,7 +67,7 @@ class Registry:
                 response.close()
                 target = web.redirect_target(response, verified=path.startswith("blobs/"))
                 is_registry = target.startswith(f"{self._scheme}://{self._host}/")
-                response = session.get(target, headers=headers | (self._authorization if is_registry else {}))
+                response = session.get(target, headers=(headers | self._authorization) if is_registry else headers)
             with response:
                 if response.status_code in (401, 403):
                     raise self._denied()
