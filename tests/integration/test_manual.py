@@ -40,6 +40,9 @@ def test_it_builds_without_warnings_and_its_references_are_whole(tmp_path):
         + [field.name for route in routes for field in getattr(route.of, "fields", ())],
         "options": [option.dest for _, options in conf.list_options() for option in options] + ["<the host name>"],
         "policy": [part for rule in policy.list_rules() for part in (rule.name, rule.check_str)],
+        "commands": ["usage: ironic-lite watch", "usage: ironic-lite rollout create", "--spread-by", "--paused"],
+        "drivers": ["manual-management", "idrac-redfish-virtual-media", "ipminative, ipmitool"],
+        "steps": ["hold", "deploy.write_image", "80 in deploy", "settings (required)", "management.rotate_password"],
     }
     for page, names in expected.items():
         shown = text(page)
