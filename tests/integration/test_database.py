@@ -49,6 +49,15 @@ def test_every_database_stores_and_sorts_alike(url, tmp_path):
         assert len({node["created_at"] for node in nodes}) == len(nodes)
         assert len(api.get("/nodes", description_contains="0%_🖥 ")["nodes"]) == len(nodes)
         assert api.get("/nodes", description_contains="5_%")["nodes"] == []
+        # Rows come from the database packed as JSON, so any text must survive its escaping.
+        for text in ('"\\/\n\t\x01\x1f\x7f\u2028é🖥 ', "\x01" * 255, '{"a": [1]}', "null", "12", ""):
+            fields = {"owner": text, "lessee": text, "shard": text, "instance_name": text, "automated_clean": True}
+            stored = api.patch(nodes[1].path, **fields)
+            listed = api.get("/nodes", fields=",".join(["updated_at", *fields]))["nodes"][1]
+            for found in (nodes[1].show(), listed):
+                assert {name: found[name] for name in fields} == fields
+                assert found["automated_clean"] is True
+                assert found["updated_at"] == stored["updated_at"]
         for direction, expected in (("asc", 1), ("desc", -1)):
             page, found = {"next": f"/nodes?sort_key=name&sort_dir={direction}&limit=2"}, []
             while "next" in page:

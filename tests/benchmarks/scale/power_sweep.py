@@ -77,7 +77,7 @@ def time_sweep(service, servers, began, chance):
         "The simulator's processor time, s": time.process_time() - simulator_before,
     }
     assert int(count) == len(servers)
-    for node in measuring.all_nodes(port_of(service), "uuid,power_state,maintenance"):
+    for node in measuring.all_nodes(port_of(service), "uuid,power_state,maintenance,maintenance_reason"):
         # One failed reading puts a node in maintenance, so none can pass unseen.
         server = servers[node["uuid"]]
         assert node["maintenance"] == server.bmc.silent, node
@@ -99,7 +99,7 @@ def main():
             service = Service(
                 directory / str(number),
                 DEFAULT={"debug": None, "default_log_levels": "ironic_lite.conductor.jobs.power_sync=DEBUG"},
-                conductor={"power_state_sync_max_retries": 1},
+                conductor={"sync_power_state_interval": _INTERVAL, "power_state_sync_max_retries": 1},
                 redfish={"verify_ca": directory / "ca.pem"},
             )
             for server in racked:
