@@ -1,6 +1,7 @@
 """The Redfish client against BMCs that answer badly, over real HTTP and TLS."""
 
 import gzip
+import http.server
 import json
 import socketserver
 import ssl
@@ -236,3 +237,47 @@ def test_values_of_the_wrong_type_never_crash_a_reader(fleet, chance, make):
     for read in readers:
         with suppress(errors.Error):
             read(task)
+
+
+@pytest.mark.parametrize(("habit", "connections"), [("keeps", 1), ("says close", 3), ("hangs up", 4), ("babbles", 2)])
+def test_a_login_and_its_first_read_share_a_connection_if_the_bmc_lets_them(tmp_path, habit, connections):
+    context = self_signed(tmp_path / "ca")
+    document = json.dumps({"Id": "1", "Links": {"Sessions": ref("/sessions")}}).encode()
+    accepted = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def setup(self):
+            super().setup()
+            self.answered = 0
+            accepted.append(self)
+
+        def do_GET(self):
+            self.rfile.read(int(self.headers["Content-Length"] or 0))
+            if self.answered == {"hangs up": 1, "babbles": 2}.get(habit):
+                self.close_connection = True
+                self.wfile.write(b"nonsense\r\n" if habit == "babbles" else b"")
+                return
+            self.answered += 1
+            self.send_response_only(200)
+            self.send_header("X-Auth-Token", "token")
+            self.send_header("Content-Length", len(document))
+            if habit == "says close":
+                self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(document)
+
+        do_POST = do_GET
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        client = Client(session.Login(f"https://127.0.0.1:{server.server_address[1]}", "admin", "secret", TLS(False)))
+        try:
+            assert client.get(SYSTEM)["Id"] == "1"
+            assert len(accepted) == connections
+            assert client.get(SYSTEM)["Id"] == "1"
+            assert len(accepted) == connections + 1
+        finally:
+            server.shutdown()

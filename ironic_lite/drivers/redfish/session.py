@@ -51,11 +51,29 @@ class Session:
         self._lock = threading.Lock()
         self._credentials: _Credentials | None = None
         self._had_session = False
+        self._shares_connections = login.origin.startswith("https:") and bool(login.username)
 
     @metrics.REDFISH_ERRORS.count_exceptions(errors.BMCError)
     @waiting_for_hardware()
     def request(self, method: str, uri: str, body: transport.Body, headers: Mapping[str, str], seconds: float) -> Reply:
         """Make one attempt, logged in. Any reply but a success is raised."""
+        if self._credentials or method != "GET" or not self._shares_connections:
+            return self._request(method, uri, body, headers, seconds)
+        # A login and its first read are three requests, and the TLS handshake is most of the cost of each.
+        try:
+            with transport.one_connection():
+                return self._request(method, uri, body, headers, seconds)
+        except (faults.Busy, faults.Malformed) as error:
+            # This BMC may be one that cannot take a second request on a connection.
+            self._shares_connections = False
+            if isinstance(error, faults.Busy):
+                raise
+        # The caller tries again only after Busy.
+        return self._request(method, uri, body, headers, seconds)
+
+    def _request(
+        self, method: str, uri: str, body: transport.Body, headers: Mapping[str, str], seconds: float
+    ) -> Reply:
         for is_last_login in (False, True):
             credentials = self._log_in_if_needed()
             try:

@@ -1,7 +1,8 @@
 """One HTTP request to a BMC, bounded in time and in size.
 
 It is built on http.client, because requests and sushy limit only the wait for each next byte, and do not tell
-whether a failed request had left. Each request has a connection of its own: some BMCs choke on lasting ones.
+whether a failed request had left. Some BMCs choke on lasting connections, so each request has one of its own,
+except inside `one_connection`.
 """
 
 import functools
@@ -9,11 +10,12 @@ import http.client
 import io
 import socket
 import ssl
+import threading
 import time
 import warnings
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -78,21 +80,48 @@ def target_of(origin: str, uri: str) -> str:
     return quote(theirs.path + (f"?{theirs.query}" if theirs.query else ""), safe="/%:@!$&'()*+,;=?")
 
 
+class _Shared(threading.local):
+    # Inside `one_connection`: the connections that are open and idle, by origin.
+    idle: dict[str, socket.socket] | None = None
+
+
+_shared = _Shared()
+
+
+@contextmanager
+def one_connection() -> Iterator[None]:
+    """This thread's requests in the block share a connection, if the BMC lets them. They must be safe to repeat."""
+    idle = _shared.idle = {}
+    try:
+        yield
+    finally:
+        _shared.idle = None
+        for connection in idle.values():
+            connection.close()
+
+
 def exchange(
     origin: str, tls: TLS, method: str, target: str, headers: Mapping[str, str], body: Body, seconds: float
 ) -> Reply:
     """Return the reply, whatever its status. Everything from the TLS handshake on must fit into `seconds`."""
     request, is_sent = f"{method} {target[:200]}", False
     try:
-        with _connect(origin, tls, seconds) as connection:
+        with ExitStack() as unless_kept:
+            idle = _shared.idle
+            connection = unless_kept.enter_context((idle or {}).pop(origin, None) or _connect(origin, tls, seconds))
             deadline = time.monotonic() + seconds
+            fields = {"Connection": "close" if idle is None else "keep-alive", **headers}
             try:
-                _send(connection, deadline, origin, method, target, headers, body)
+                _send(connection, deadline, origin, method, target, fields, body)
             except (BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
                 # A BMC that refuses an upload says why and hangs up, without reading the rest.
-                return _receive(connection, deadline, method)
+                return _receive(connection, deadline, method)[0]
             is_sent = True
-            return _receive(connection, deadline, method)
+            reply, stays_open = _receive(connection, deadline, method)
+            if stays_open and idle is not None:
+                idle[origin] = connection
+                unless_kept.pop_all()
+            return reply
     except ssl.SSLCertVerificationError as error:
         raise errors.BMCCertificateError(
             f"The BMC at {origin} has an untrusted certificate ({error.verify_message}). Set redfish_verify_ca."
@@ -205,7 +234,7 @@ def _send(
     host = urlsplit(origin).netloc
     # A compressed answer comes with a weak ETag, which many BMCs do not take back.
     fields = {"Host": host, "Accept": "application/json", "Accept-Encoding": "identity", "OData-Version": "4.0"}
-    fields |= {"Connection": "close", "User-Agent": "ironic-lite", **headers}
+    fields |= {"User-Agent": "ironic-lite", **headers}
     content: Iterator[bytes] | bytes | None = None
     if isinstance(body, Upload):
         content = filter(None, body.chunks())
@@ -218,7 +247,8 @@ def _send(
         sender.request(method, target, content, fields)
 
 
-def _receive(connection: socket.socket, deadline: float, method: str) -> Reply:
+def _receive(connection: socket.socket, deadline: float, method: str) -> tuple[Reply, bool]:
+    """The reply, and whether the BMC takes another request on this connection."""
     source: Any = _TimedSocket(connection, deadline)
     with http.client.HTTPResponse(source, method=method) as response:
         response.begin()
@@ -230,7 +260,7 @@ def _receive(connection: socket.socket, deadline: float, method: str) -> Reply:
         if response.length:
             raise http.client.IncompleteRead(b"", response.length)
         headers = {name.lower(): value for name, value in response.getheaders()}
-    return Reply(response.status, headers, _parse(bytes(content)))
+    return Reply(response.status, headers, _parse(bytes(content))), not response.will_close
 
 
 def _parse(content: bytes) -> Document:
