@@ -198,11 +198,12 @@ def test_the_command_prints_commands_that_work(service, api):
         "  openstack baremetal node service explained --service-steps STEPS\n" in explain(service, "explained").stdout
     )
     api.put(f"{node.path}/maintenance", {"reason": "clear\x1b[2J the screen"})
-    printed = explain(service, "explained", "--rows", "2").stdout
+    printed = explain(service, "explained", "--rows", "3").stdout
     assert "\x1b" not in printed
     assert 'Node explained has been in "service hold"' in printed
     timeline = re.findall(r"^  \w{3} \d\d [\d:]{8} +\d+ s +(.*)", printed, re.MULTILINE)
     assert timeline == ["active -> servicing (service)", "servicing -> service hold (hold)"]
+    assert "Maintenance began: clear" in printed
     assert "  openstack baremetal node maintenance unset explained\n" in printed
     assert "node service explained" not in printed
 
