@@ -3,13 +3,10 @@
 import argparse
 import itertools
 import json
-import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
-from urllib.parse import urlsplit
 
-from ironic_lite.cli.fleet import command
-from ironic_lite.cli.terminal import printable
+from ironic_lite.cli import command, output
 from ironic_lite.client import connection
 
 _FILTERS = ("node", "user", "since", "until", "request_id")
@@ -17,13 +14,9 @@ _LONGEST_VALUE = 200
 
 
 def _records(api: connection.Connection, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    page = api.request("GET", "/audit", params=query).json()
-    if not page["recording"]:
-        print("The service records nothing now. Set [audit] enabled, or choose a login.", file=sys.stderr)
-    yield from page["records"]
-    while "next" in page:
-        # Only the query is taken, so that the login never goes to another address.
-        page = api.request("GET", f"/audit?{urlsplit(page['next']).query}").json()
+    for number, page in enumerate(command.pages(api, "/audit", **query)):
+        if number == 0 and not page["recording"]:
+            output.say("The service records nothing now. Set [audit] enabled, or choose a login.")
         yield from page["records"]
 
 
@@ -51,11 +44,7 @@ def _lines(record: dict[str, Any]) -> Iterator[str]:
             yield f"    updated {change['resource']} {change['uuid']}"
 
 
-def main(arguments: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="ironic-lite audit", description="Print the audit trail, oldest first. Times are UTC."
-    )
-    connection.add_arguments(parser)
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--node", help="only this node, by name or UUID; it may have been deleted")
     command.add_where(which, "only the nodes that match now")
@@ -65,16 +54,22 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--request-id", metavar="ID", help="only this request")
     parser.add_argument("--last", type=command.positive, metavar="COUNT", help="only the newest COUNT records")
     parser.add_argument("--json", action="store_true", help="print each whole record on a line")
-    options = parser.parse_args(arguments)
+
+
+def _audit(api: connection.Connection, options: argparse.Namespace) -> None:
     query = {name: getattr(options, name) for name in _FILTERS}
-    with command.ending_clearly():
-        api = connection.connect(options)
-        records = _records(api, query | ({"sort_dir": "desc"} if options.last else {}))
-        if options.where is not None:
-            selected = {node["uuid"] for node in command.select_some(api, options.where)}
-            records = (record for record in records if record["node_uuid"] in selected)
-        if options.last:
-            records = reversed(list(itertools.islice(records, options.last)))
-        for record in records:
-            print(json.dumps(record) if options.json else "\n".join(map(printable, _lines(record))))
-        sys.stdout.flush()
+    records = _records(api, query | ({"sort_dir": "desc"} if options.last else {}))
+    if options.where is not None:
+        selected = {node["uuid"] for node in command.select_some(api, options.where)}
+        records = (record for record in records if record["node_uuid"] in selected)
+    if options.last:
+        records = reversed(list(itertools.islice(records, options.last)))
+    for record in records:
+        output.print_document(record, _lines(record), as_json=options.json)
+
+
+_COMMAND = command.Command("Print the audit trail, oldest first. Times are UTC.", _add_arguments, _audit)
+
+
+def main(arguments: Sequence[str]) -> None:
+    command.main("audit", _COMMAND, arguments)

@@ -41,6 +41,7 @@ def copy(database: Path, target: Path) -> None:
             raise errors.Error(f"{database} could not be copied to {target}: {error}") from None
         files.flush(partial)
         os.link(partial, target)
+    files.flush(target.parent)
 
 
 def embedded_database() -> Path:

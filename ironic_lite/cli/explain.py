@@ -1,16 +1,13 @@
 """`ironic-lite explain`: what a node is doing or why it failed, and the commands that lead on."""
 
 import argparse
-import json
 import shlex
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import quote
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command
-from ironic_lite.cli.terminal import printable
+from ironic_lite.cli import command, output
 from ironic_lite.client import connection
 
 _NEEDS = {
@@ -21,7 +18,8 @@ _NEEDS = {
 
 
 def _fetch(api: connection.Connection, identifier: str, rows: int) -> dict[str, Any]:
-    node = api.request("GET", f"/nodes/{quote(identifier, safe='')}").json()
+    node = api.request("GET", command.path_of("nodes", identifier)).json()
+    # The name "detail" gives a list.
     if "uuid" not in node:
         raise errors.NotFound(f'There is no node "{identifier}".')
     path = f"/nodes/{node['uuid']}"
@@ -79,27 +77,26 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         yield from (f"  {line}" for line in found["commands"])
 
 
-def _print(found: dict[str, Any], as_json: bool) -> None:
-    for line in [json.dumps(found)] if as_json else _lines(found):
-        # A line may quote a BMC or an agent, which must not drive the terminal.
-        print(printable(line))
-
-
-def main(arguments: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(prog="ironic-lite explain", description="Say what a node is doing, and why.")
-    connection.add_arguments(parser)
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group(required=True)
     which.add_argument("node", nargs="?", help="name or UUID")
     command.add_where(which, "each of these nodes")
     parser.add_argument("--rows", type=command.positive, default=20, help="length of the timeline; default: 20")
     parser.add_argument("--json", action="store_true", help="print the same as JSON, with one line for each node")
-    options = parser.parse_args(arguments)
-    with command.ending_clearly():
-        api = connection.connect(options)
-        if options.where is None:
-            _print(_fetch(api, options.node.strip(), options.rows), options.json)
-            return
-        for node in command.select_some(api, options.where):
-            if not options.json:
-                print(f"\n== {command.label(node)} ==")
-            _print({"node": node} | _fetch(api, node["uuid"], options.rows), options.json)
+
+
+def _explain(api: connection.Connection, options: argparse.Namespace) -> None:
+    if options.where is None:
+        found = _fetch(api, options.node, options.rows)
+        output.print_document(found, _lines(found), as_json=options.json)
+        return
+    for node in command.select_some(api, options.where):
+        found = {"node": node} | _fetch(api, node["uuid"], options.rows)
+        output.print_document(found, ["", f"== {command.label(node)} ==", *_lines(found)], as_json=options.json)
+
+
+_COMMAND = command.Command("Say what a node is doing, and why.", _add_arguments, _explain)
+
+
+def main(arguments: Sequence[str]) -> None:
+    command.main("explain", _COMMAND, arguments)

@@ -1,15 +1,19 @@
-"""Replacing a file that the service needs, so that a crash leaves either the old one or the new one."""
+"""Replacing a file, so that a crash leaves either the old one or the new one."""
 
 import os
 import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
 def copy_owner(source: Path, target: Path) -> None:
-    """A command that root runs must not lock the service's user out of a file. Only root can give a file away."""
-    if os.geteuid() == 0:
-        found = source.stat()
-        os.chown(target, found.st_uid, found.st_gid)
+    """A command that somebody else runs must not lock the service's user out of a file."""
+    found = source.stat()
+    # Only root may give a file away, but a member of its group may keep that.
+    with suppress(PermissionError):
+        os.chown(target, found.st_uid if os.geteuid() == 0 else -1, found.st_gid)
 
 
 def copy_access(source: Path, target: Path) -> None:
@@ -31,3 +35,24 @@ def replace(new: Path, target: Path) -> None:
     flush(new)
     new.replace(target)
     flush(target.parent)
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Give the path of a draft that nobody else can read. It takes the target's place if the block succeeds."""
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as directory:
+        draft = Path(directory, target.name)
+        yield draft
+        replace(draft, target)
+
+
+def replace_text(path: Path, text: str, *, mode_if_new: int) -> None:
+    """A file that was there keeps its mode and its owner. A new one belongs to its directory's owner."""
+    path = path.resolve()
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+        if path.exists():
+            copy_access(path, draft)
+        else:
+            draft.chmod(mode_if_new)
+            copy_owner(path.parent, draft)

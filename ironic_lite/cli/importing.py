@@ -7,13 +7,11 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TextIO
 
 from keystoneauth1 import http_basic, session
 
 from ironic_lite import errors, redaction
-from ironic_lite.cli import import_jobs
-from ironic_lite.cli.fleet import progress
+from ironic_lite.cli import import_jobs, output, progress
 from ironic_lite.cli.terminal import printable
 from ironic_lite.client import connection
 from ironic_lite.importer import formats, plan
@@ -43,11 +41,6 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     login.add_argument("--from-cloud", metavar="NAME", help="with this entry of clouds.yaml")
     login.add_argument("--from-user", metavar="NAME", help=f"by HTTP basic; with ${_PASSWORD_VARIABLE}, or a prompt")
     return parser.parse_args(arguments)
-
-
-def _print_safely(line: str, stream: TextIO | None = None) -> None:
-    # A file or a source must not drive the terminal.
-    print(printable(line), file=stream)
 
 
 def _run_stages(stages: Iterable[Sequence[Callable[[], None]]]) -> None:
@@ -86,7 +79,7 @@ def _import_file(options: argparse.Namespace, report: Report) -> None:
     for job in (job for jobs in stages for job in jobs if options.dry_run and job.writes):
         paths = [step["path"][1:] for write in job.writes if write.method == "PATCH" for step in write.body]
         verb = "create" if job.outcomes[0][1] == "created" else "update"
-        _print_safely(f"Would {verb} {job.label}{': ' if paths else ''}{', '.join(paths)}")
+        output.print_lines([f"Would {verb} {job.label}{': ' if paths else ''}{', '.join(paths)}"])
     _run_stages([partial(_run_job, job, target, report, options.dry_run) for job in jobs] for jobs in stages)
 
 
@@ -114,14 +107,14 @@ def _summarise(options: argparse.Namespace, report: Report) -> None:
     for message, subjects in report.notes.items():
         shown = sorted(subjects) if options.from_ironic else subjects[:3]
         more = f" and {len(subjects) - len(shown)} more" if len(subjects) > len(shown) else ""
-        _print_safely(f"Note: {message}: {'; '.join(shown)}{more}.")
+        output.print_lines([f"Note: {message}: {'; '.join(shown)}{more}."])
     for kind in dict.fromkeys(kind for kind, _ in report.counts):
         counts = (f"{count} {outcome}" for (other, outcome), count in sorted(report.counts.items()) if other == kind)
-        _print_safely(f"{kind}: {', '.join(counts)}")
+        output.print_lines([f"{kind}: {', '.join(counts)}"])
     for place, message in sorted(set(report.problems)):
-        _print_safely(f"{options.file}: {place}: {message}", sys.stderr)
+        output.say(f"{options.file}: {place}: {message}")
     for failure in sorted(report.failures):
-        _print_safely(f"Failed: {failure}", sys.stderr)
+        output.say(f"Failed: {failure}")
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -133,14 +126,15 @@ def main(arguments: Sequence[str]) -> None:
             target = Target(connection.connect(options))
             _run_stages(Migration(_connect_to_source(options), target, report, dry_run=options.dry_run).stages())
     except errors.Error as error:
-        sys.exit(f"ironic-lite: {error}")
+        # The error may quote the source.
+        sys.exit(f"ironic-lite: {printable(str(error))}")
     except KeyboardInterrupt:
         sys.exit(f"ironic-lite: Interrupted. {_RETRY_ADVICE}")
     finally:
         _summarise(options, report)
     if count := len(set(report.problems)):
-        sys.exit(f"ironic-lite: The file has {count} problem{'s' * (count > 1)}. Nothing was written.")
+        sys.exit(f"ironic-lite: The file has {output.counted(count, 'problem')}. Nothing was written.")
     if options.dry_run:
-        _print_safely("This was a dry run. Nothing was written.")
+        output.print_lines(["This was a dry run. Nothing was written."])
     if report.failures:
         sys.exit("ironic-lite: Not everything can be imported. Mend what failed, and run this again.")

@@ -46,7 +46,7 @@ def check(copy: Path, name: Path) -> str:
     )
 
 
-def _copy_and_check(source: Path, directory: str) -> Path:
+def _copy_and_check(source: Path, copy: Path) -> None:
     """The copy is what gets checked, so the backup is only read, and what is put in place is what was checked."""
     if not source.is_file():
         raise errors.Invalid(f"There is no file {source}.")
@@ -56,11 +56,9 @@ def _copy_and_check(source: Path, directory: str) -> Path:
             f"The latest changes of {source} are in {log.name}, so the file alone is not whole. Make one file of "
             f"them: sqlite3 {source} 'PRAGMA wal_checkpoint(TRUNCATE)'"
         )
-    copy = Path(directory) / "copy"
     copy.touch(mode=0o600)
     shutil.copyfile(source, copy)
     print(check(copy, source))
-    return copy
 
 
 def _keep_aside(database: Path) -> Path:
@@ -88,8 +86,8 @@ def restore(source: Path, database: Path) -> None:
     if source.exists() and database.exists() and source.samefile(database):
         raise errors.Invalid(f"{source} is the database itself.")
     database.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=database.parent, prefix=f".{database.name}.") as directory:
-        copy = _copy_and_check(source, directory)
+    with files.replacing(database) as copy:
+        _copy_and_check(source, copy)
         if database.exists():
             _empty_log_and_require_unused(database)
             files.copy_access(database, copy)
@@ -98,7 +96,6 @@ def restore(source: Path, database: Path) -> None:
             files.copy_owner(database.parent, copy)
             for suffix in _SIDE_FILES:
                 Path(f"{database}{suffix}").unlink(missing_ok=True)
-        files.replace(copy, database)
 
 
 def main(arguments: list[str]) -> None:
@@ -114,7 +111,7 @@ def main(arguments: list[str]) -> None:
         backup.stop_cleanly_on_signals()
         if CONF.check:
             with tempfile.TemporaryDirectory(dir=CONF.state_path) as directory:
-                _copy_and_check(Path(CONF.file), directory)
+                _copy_and_check(Path(CONF.file), Path(directory, "copy"))
             return
         restore(Path(CONF.file), database)
         print(

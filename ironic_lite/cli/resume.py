@@ -3,10 +3,9 @@
 import argparse
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import quote
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command
+from ironic_lite.cli import command, output
 from ironic_lite.client import connection
 
 
@@ -19,6 +18,8 @@ def _nodes_to_abort(api: connection.Connection, where: str, work: list[dict[str,
 
 
 def _resume(api: connection.Connection, options: argparse.Namespace) -> None:
+    if (options.abort == []) != (options.where is not None):
+        options.usage_error("give either --abort NODE or --abort --where SELECTOR")
     pause, aborts = api.request("GET", "/pause").json(), options.abort is not None
     if not pause["paused"]:
         if aborts:
@@ -26,12 +27,11 @@ def _resume(api: connection.Connection, options: argparse.Namespace) -> None:
         print("The service is not paused.")
         return
     for node in options.abort or (_nodes_to_abort(api, options.where, pause["work"]) if aborts else ()):
-        api.request("POST", f"/nodes/{quote(node, safe='')}/force_abort", {})
+        api.request("POST", f"{command.path_of('nodes', node)}/force_abort", {})
         print(f"Ended the work on {node}, and left the server as it is.")
     work = api.request("GET", "/pause").json()["work"]
-    print("This work goes on once the service is resumed:" if work else "No stored work is waiting.")
-    for item in work:
-        print(f"  {item['summary']}")
+    heading = "This work goes on once the service is resumed:" if work else "No stored work is waiting."
+    output.print_lines([heading, *(f"  {item['summary']}" for item in work)])
     if options.list or aborts:
         print("The service stays paused.")
     elif any(item["may_destroy_data"] for item in work) and not options.yes:
@@ -43,11 +43,7 @@ def _resume(api: connection.Connection, options: argparse.Namespace) -> None:
         print("The service is resumed.")
 
 
-def main(arguments: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="ironic-lite resume", description="List the work that a paused service holds back, and let it go on."
-    )
-    connection.add_arguments(parser)
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--list", action="store_true", help="only list the work")
     action.add_argument(
@@ -59,8 +55,11 @@ def main(arguments: Sequence[str]) -> None:
     )
     action.add_argument("--yes", action="store_true", help="resume even if some of the work may destroy data")
     command.add_where(parser, "with --abort, the nodes")
-    options = parser.parse_args(arguments)
-    if (options.abort == []) != (options.where is not None):
-        parser.error("give either --abort NODE or --abort --where SELECTOR")
-    with command.ending_clearly():
-        _resume(connection.connect(options), options)
+    parser.set_defaults(usage_error=parser.error)
+
+
+_COMMAND = command.Command("List the work that a paused service holds back, and let it go on.", _add_arguments, _resume)
+
+
+def main(arguments: Sequence[str]) -> None:
+    command.main("resume", _COMMAND, arguments)

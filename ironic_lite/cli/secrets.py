@@ -1,6 +1,5 @@
 """ironic-lite secrets: encrypting the stored secrets and rotating their key, also while the service runs."""
 
-import tempfile
 from pathlib import Path
 
 from cryptography.fernet import Fernet
@@ -88,13 +87,7 @@ def _require_ready_to_encrypt() -> None:
 def _prepend_key(path: Path) -> None:
     """The file is replaced in one step, and is on disk before anything is encrypted with its new key."""
     old = path.read_text(encoding="utf-8-sig") if path.exists() else ""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as directory:
-        partial = Path(directory) / "keys"
-        partial.touch(mode=0o600)
-        partial.write_text(f"{Fernet.generate_key().decode()}\n{old}")
-        if path.exists():
-            files.copy_access(path, partial)
-        files.replace(partial, path)
+    files.replace_text(path, f"{Fernet.generate_key().decode()}\n{old}", mode_if_new=0o600)
 
 
 _ACTIONS = {action.__name__.replace("_", "-"): action for action in (status, encrypt, rotate, new_key, decrypt)}

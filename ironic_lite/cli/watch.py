@@ -1,17 +1,14 @@
 """`ironic-lite watch`: print notifications as they happen."""
 
 import argparse
-import json
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ironic_lite.cli.fleet import command
-from ironic_lite.cli.terminal import printable
+from ironic_lite.cli import command, output
 from ironic_lite.client import connection, events
 
 
-def _describe(event: dict[str, Any]) -> str:
+def _lines(event: dict[str, Any]) -> Iterator[str]:
     data = event["payload"]["ironic_object.data"]
     detail = ""
     if "previous_provision_state" in data:
@@ -28,9 +25,7 @@ def _describe(event: dict[str, Any]) -> str:
         detail += f": {data['last_error']}"
     subject = data.get("name") or data.get("address") or data["uuid"]
     kind = event["event_type"].removeprefix("baremetal.")
-    line = f"{event['sequence']:>6}  {event['timestamp'][:19]}  {kind:28}  {subject}  {detail}".rstrip()
-    # An error may quote a BMC or an agent, which must not drive the terminal.
-    return printable(line)
+    yield f"{event['sequence']:>6}  {event['timestamp'][:19]}  {kind:28}  {subject}  {detail}".rstrip()
 
 
 def _node_of(event: dict[str, Any]) -> str | None:
@@ -38,20 +33,25 @@ def _node_of(event: dict[str, Any]) -> str | None:
     return data.get("node_uuid") or data.get("uuid")
 
 
-def main(arguments: Sequence[str]) -> None:
-    parser = argparse.ArgumentParser(prog="ironic-lite watch", description="Print notifications. Times are UTC.")
-    connection.add_arguments(parser)
+def _add_arguments(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--node", help="only this node, by name or UUID, and what belongs to it")
     command.add_where(which, "only the nodes that match now, and what belongs to them")
     parser.add_argument("--event-type", metavar="TYPES", help="only these, with commas; as in '*.error'")
     parser.add_argument("--after", metavar="SEQUENCE", help="begin after this event; default: now")
     parser.add_argument("--json", action="store_true", help="print each whole notification on a line")
-    options = parser.parse_args(arguments)
+
+
+def _watch(api: connection.Connection, options: argparse.Namespace) -> None:
     query = {"node": options.node, "event_type": options.event_type, "after": options.after}
-    with command.ending_clearly(when_stopped=command.ExitStatus.SUCCESS):
-        api = connection.connect(options)
-        nodes = None if options.where is None else {node["uuid"] for node in command.select_some(api, options.where)}
-        for event in events.follow(api, query, lambda news: print(news, file=sys.stderr)):
-            if nodes is None or _node_of(event) in nodes:
-                print(json.dumps(event) if options.json else _describe(event), flush=True)
+    nodes = None if options.where is None else {node["uuid"] for node in command.select_some(api, options.where)}
+    for event in events.follow(api, query, output.say):
+        if nodes is None or _node_of(event) in nodes:
+            output.print_document(event, _lines(event), as_json=options.json)
+
+
+_COMMAND = command.Command("Print notifications. Times are UTC.", _add_arguments, _watch, runs_until_stopped=True)
+
+
+def main(arguments: Sequence[str]) -> None:
+    command.main("watch", _COMMAND, arguments)

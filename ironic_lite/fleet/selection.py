@@ -129,10 +129,6 @@ def values_of(
     }
 
 
-def value_of(field: Field, node_uuid: str) -> Any:
-    return values_of([field], [node_uuid]).get(node_uuid, (None,))[0]
-
-
 def matches(selector: Selector, node_uuid: str, known: Mapping[str, Any] | None = None) -> bool:
     """Whether the selector selects this node.
 

@@ -7,8 +7,9 @@ from osc_lib import exceptions
 from osc_lib.command import command
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import baselines, deploy, nodes, output, rollouts
-from ironic_lite.cli.fleet.command import Command
+from ironic_lite.cli import output
+from ironic_lite.cli.command import Command
+from ironic_lite.cli.fleet import baselines, deploy, nodes, rollouts
 from ironic_lite.cli.terminal import printable
 from ironic_lite.client.connection import Connection
 

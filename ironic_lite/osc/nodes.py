@@ -9,8 +9,8 @@ from osc_lib import exceptions
 from osc_lib.command import command
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command as fleet_command
-from ironic_lite.cli.fleet import output, progress
+from ironic_lite.cli import command as fleet_command
+from ironic_lite.cli import output, progress
 from ironic_lite.cli.terminal import printable
 from ironic_lite.client.connection import Connection
 from ironic_lite.osc import fleet

@@ -7,7 +7,8 @@ from unittest import mock
 
 import pytest
 
-from ironic_lite.cli.fleet import command, rollout_watch
+from ironic_lite.cli import command
+from ironic_lite.cli.fleet import rollout_watch
 from ironic_lite.client.connection import Connection
 from tests.commands import ironic_lite
 from tests.rollouts import HOLD, QUICK, Group, RolloutClient, flows, held

@@ -2,10 +2,8 @@
 
 import argparse
 import json
-import os
 import signal
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -14,10 +12,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ironic_lite import errors, redaction
+from ironic_lite.cli import files, output
 from ironic_lite.cli.bmc import check_ipmi, check_redfish, dry_run, login, read_only, record, report
 from ironic_lite.cli.bmc.anonymise import anonymise
 from ironic_lite.cli.bmc.dry_run import OPERATIONS, LimitReached, Works
-from ironic_lite.cli.fleet.command import positive
+from ironic_lite.cli.command import ExitStatus, positive
 from ironic_lite.cli.terminal import printable
 from ironic_lite.conf import CONF
 from ironic_lite.drivers.redfish import bmc, faults
@@ -121,34 +120,28 @@ def _check(info: dict[str, Any], options: argparse.Namespace) -> int:
         # A BMC may quote the password in an error.
         for name, verdict in system.operations.items():
             system.operations[name] = replace(verdict, reason=redaction.text(verdict.reason, info))
-    if options.json:
-        print(json.dumps({"systems": [report.as_json(system) for system in systems], "error": None}))
-    else:
-        lines = [line for system in systems for line in (*report.as_lines(system), "")]
-        lines.append("Nothing was changed. A missing licence or privilege may show only when a change is sent.")
-        print("\n".join(map(printable, lines)))
+    document = {"systems": [report.as_json(system) for system in systems], "error": None}
+    lines = [line for system in systems for line in (*report.as_lines(system), "")]
+    lines.append("Nothing was changed. A missing licence or privilege may show only when a change is sent.")
+    output.print_document(document, lines, as_json=options.json)
     required = (system.operations[name] for system in systems for name in options.require)
     passes = all(map(report.can_deploy, systems)) and all(verdict.works is Works.YES for verdict in required)
     return 0 if passes else _FALLS_SHORT
 
 
 def _record(info: dict[str, Any], options: argparse.Namespace) -> int:
-    output: Path = options.output
-    if output.exists() and not output.is_file():
-        raise errors.Invalid(f"{output} is not a regular file.")
+    path: Path = options.output
+    if path.exists() and not path.is_file():
+        raise errors.Invalid(f"{path} is not a regular file.")
     # Made first, so that a wrong path is known before the BMC is read. The file is moved into place when it is whole.
-    with tempfile.TemporaryDirectory(dir=output.parent, prefix=".recording-") as directory:
+    with files.replacing(path) as draft:
         with _connect(info, options) as session:
             recording = record.record(session, info)
         used = session.login
         known = {urlsplit(used.origin).hostname or "": "host", used.password: "secret", used.username: "person"}
-        draft = Path(directory, "draft")
         with draft.open("w") as file:
             json.dump(anonymise(recording.documents, known | dict.fromkeys(session.tokens, "secret")), file, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(output)
-    print(f"{output} holds {len(recording.documents) - 1} resources. Read it before you share it:")
+    print(f"{path} holds {len(recording.documents) - 1} resources. Read it before you share it:")
     print("a private value in free text or under an unusual name may be left.")
     if recording.cut_short:
         _complain(f"The recording is not complete. {redaction.text(recording.cut_short, info)}")
@@ -156,7 +149,7 @@ def _record(info: dict[str, Any], options: argparse.Namespace) -> int:
 
 
 def _complain(message: str) -> None:
-    print(printable(f"ironic-lite: {message}"), file=sys.stderr)
+    output.say(f"ironic-lite: {message}")
 
 
 def _describe(error: Exception, info: dict[str, Any]) -> tuple[str, str]:
@@ -186,7 +179,7 @@ def main(arguments: Sequence[str]) -> None:
     try:
         sys.exit(_run(parser, options))
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(ExitStatus.INTERRUPTED)
     finally:
         signal.signal(signal.SIGTERM, handler)
 

@@ -9,13 +9,12 @@ from functools import partial
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.cli import import_jobs
+from ironic_lite.cli import command, import_jobs, output, progress
 from ironic_lite.cli.bmc import check_ipmi, dry_run, login
+from ironic_lite.cli.command import ExitStatus
 from ironic_lite.cli.discover import names, ranges, scan
 from ironic_lite.cli.discover.enrolled import SERIAL_KEY, Enrolled
 from ironic_lite.cli.discover.scan import Endpoint, Finding, Status
-from ironic_lite.cli.fleet import command, output, progress
-from ironic_lite.cli.fleet.command import ExitStatus
 from ironic_lite.client.connection import Connection
 from ironic_lite.drivers.ipmi import session as ipmi_session
 from ironic_lite.drivers.redfish import bmc

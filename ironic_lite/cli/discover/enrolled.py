@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from ironic_lite.cli import command
 from ironic_lite.cli.discover.scan import USUAL_PORTS, Endpoint, Finding, Status
-from ironic_lite.cli.fleet import command
 from ironic_lite.client.connection import Connection
 from ironic_lite.drivers.interfaces import Identity
 from ironic_lite.importer import bmc

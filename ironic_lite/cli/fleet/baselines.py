@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command, files, output, refresh, rollout_limits, rollout_start
-from ironic_lite.cli.fleet.command import Command, ExitStatus
+from ironic_lite.cli import command, output
+from ironic_lite.cli.command import Command, ExitStatus
+from ironic_lite.cli.fleet import files, refresh, rollout_limits, rollout_start
 from ironic_lite.client.connection import Connection
 
 _STATUSES = ("matching", "different", "unknown")

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command, files, precache, rollout_limits, rollout_start
+from ironic_lite.cli import command
+from ironic_lite.cli.fleet import files, precache, rollout_limits, rollout_start
 from ironic_lite.client.connection import Connection
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command, output
+from ironic_lite.cli import command, output
 from ironic_lite.client.connection import Connection
 from ironic_lite.fleet import versions
 

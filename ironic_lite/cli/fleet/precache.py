@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command, output
-from ironic_lite.cli.fleet.progress import Progress
+from ironic_lite.cli import command, output
+from ironic_lite.cli.progress import Progress
 from ironic_lite.client.connection import Connection
 
 _PATH = "/os-aggregates/all/images"

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ironic_lite.cli.fleet import command, output, progress
+from ironic_lite.cli import command, output, progress
 from ironic_lite.client.connection import Connection
 
 

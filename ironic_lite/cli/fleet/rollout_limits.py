@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ironic_lite.cli.fleet import command
+from ironic_lite.cli import command
 
 _KEYS = (
     *("max_parallel", "spread_by", "spread_limit", "canary", "max_failures"),

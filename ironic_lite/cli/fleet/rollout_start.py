@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command, output, rollout_limits, rollout_watch
+from ironic_lite.cli import command, output
+from ironic_lite.cli.fleet import rollout_limits, rollout_watch
 from ironic_lite.cli.terminal import printable
 from ironic_lite.client.connection import Connection
 

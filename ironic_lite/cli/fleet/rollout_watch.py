@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command, output
-from ironic_lite.cli.fleet.command import ExitStatus
-from ironic_lite.cli.fleet.progress import Progress
+from ironic_lite.cli import command, output
+from ironic_lite.cli.command import ExitStatus
+from ironic_lite.cli.progress import Progress
 from ironic_lite.client.connection import Connection
 
 _LONGEST_POLL_GAP = 1.0

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command, files, output, rollout_limits, rollout_start, rollout_watch
-from ironic_lite.cli.fleet.command import Command
+from ironic_lite.cli import command, output
+from ironic_lite.cli.command import Command
+from ironic_lite.cli.fleet import files, rollout_limits, rollout_start, rollout_watch
 from ironic_lite.client.connection import Connection
 
 _WORK_KEYS = ("steps", "runbook", "baseline", "deploy")

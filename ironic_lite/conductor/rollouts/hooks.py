@@ -68,7 +68,7 @@ def _understand(name: str, response: requests.Response) -> Answer:
     detail = f"(HTTP {status}): {said}" if said else f"(HTTP {status})."
     if status not in _NOT_YET:
         return Answer(Kind.NO, f"{name} refused {detail}")
-    wish = response.headers.get("Retry-After", "").strip()
-    is_seconds = wish.isascii() and wish.isdigit() and len(wish) < 10
-    retry_after = min(int(wish), _LONGEST_RETRY_AFTER) if is_seconds else None
+    asked = response.headers.get("Retry-After", "").strip()
+    is_seconds = asked.isascii() and asked.isdigit() and len(asked) < 10
+    retry_after = min(int(asked), _LONGEST_RETRY_AFTER) if is_seconds else None
     return Answer(Kind.NOT_YET, f'{name} said "not yet" {detail}', retry_after)

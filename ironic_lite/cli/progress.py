@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ironic_lite import errors
-from ironic_lite.cli.fleet import command
+from ironic_lite.cli import command
 from ironic_lite.cli.terminal import printable
 
 T = TypeVar("T")

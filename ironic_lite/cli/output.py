@@ -1,10 +1,10 @@
-"""Printing rows as a table, JSON or CSV."""
+"""How every command prints: rows as a table, JSON or CSV, and other things as lines."""
 
 import argparse
 import csv
 import json
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,6 +44,7 @@ def as_text(value: Any) -> str:
 
 
 def duration(seconds: float) -> str:
+    """In one unit, for an age or an estimate."""
     for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
             return f"{round(seconds / size)} {unit}"
@@ -58,6 +59,16 @@ def say(sentence: str) -> None:
     """Tell the person something, on standard error."""
     sys.stdout.flush()
     print(printable(sentence), file=sys.stderr, flush=True)
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    """A line may quote a BMC, an agent or a user, who must not drive the terminal."""
+    print("\n".join(map(printable, lines)), flush=True)
+
+
+def print_document(document: Any, lines: Iterable[str], *, as_json: bool) -> None:
+    """Something that is no table: one line of JSON for a program, or `lines` for a person."""
+    print_lines([json.dumps(document)] if as_json else lines)
 
 
 def _aligned(lines: Sequence[Sequence[Any]]) -> Iterator[str]:
