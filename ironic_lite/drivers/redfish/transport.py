@@ -108,7 +108,8 @@ def exchange(
     try:
         with ExitStack() as unless_kept:
             idle = _shared.idle
-            connection = unless_kept.enter_context((idle or {}).pop(origin, None) or _connect(origin, tls, seconds))
+            connection = idle.pop(origin) if idle and origin in idle else _connect(origin, tls, seconds)
+            unless_kept.enter_context(connection)
             deadline = time.monotonic() + seconds
             fields = {"Connection": "close" if idle is None else "keep-alive", **headers}
             try:
