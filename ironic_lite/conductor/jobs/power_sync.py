@@ -135,7 +135,7 @@ class PowerSync:
             if not node.maintenance:
                 reason = node.scrub(f"The power state could not be read {failures} times in a row. {error}")
                 node.update({"maintenance": True, "maintenance_reason": reason, "fault": POWER_FAULT})
-                node.note("monitoring", reason, "ERROR")
+                node.note("monitoring", f"Maintenance began: {reason}", "ERROR")
                 _report(task, None)
 
         task.transaction(set_maintenance)
