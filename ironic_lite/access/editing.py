@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -53,26 +52,6 @@ def _joined(lines: list[str]) -> str:
 
 def read(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig") if path.exists() else ""
-
-
-def replace(path: Path, text: str) -> None:
-    """The running service sees the old file or the new one, and never a part. A new file is its directory's owner's."""
-    path = path.resolve()
-    model = (path if path.exists() else path.parent).stat()
-    mode = model.st_mode & 0o777 if path.exists() else 0o640
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fchmod(descriptor, mode)
-            # Only root may give a file away, but a member of its group may keep that.
-            with suppress(PermissionError):
-                os.fchown(descriptor, model.st_uid if os.geteuid() == 0 else -1, model.st_gid)
-            os.fsync(descriptor)
-        Path(temporary).replace(path)
-    finally:
-        Path(temporary).unlink(missing_ok=True)
 
 
 @contextmanager

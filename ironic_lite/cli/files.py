@@ -31,19 +31,15 @@ def flush(path: Path) -> None:
         os.close(descriptor)
 
 
-def replace(new: Path, target: Path) -> None:
-    flush(new)
-    new.replace(target)
-    flush(target.parent)
-
-
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Give the path of a draft that nobody else can read. It takes the target's place if the block succeeds."""
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as directory:
         draft = Path(directory, target.name)
         yield draft
-        replace(draft, target)
+        flush(draft)
+        draft.replace(target)
+    flush(target.parent)
 
 
 def replace_text(path: Path, text: str, *, mode_if_new: int) -> None:

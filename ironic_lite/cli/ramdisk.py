@@ -11,6 +11,7 @@ from rich.progress import DownloadColumn, Progress, TaskID
 
 from ironic_lite import errors
 from ironic_lite.cli.config_file import ConfigFile
+from ironic_lite.cli.files import replace_text
 from ironic_lite.conf import CONF
 from ironic_lite.ramdisk import build, fetch
 from ironic_lite.ramdisk.files import RamdiskFiles
@@ -92,7 +93,7 @@ def _configure(path: Path, files: RamdiskFiles, architecture: str) -> None:
         # This one is for a server whose architecture is not yet known.
         if architecture == "x86_64" or not CONF.conductor[name]:
             document.set("conductor", name, file.as_uri())
-    path.write_text(str(document))
+    replace_text(path, str(document), mode_if_new=0o600)
 
 
 def main(arguments: Sequence[str]) -> None:

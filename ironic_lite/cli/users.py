@@ -9,12 +9,15 @@ import sqlalchemy as sa
 
 from ironic_lite import db, errors
 from ironic_lite.access import editing, passwords, roles
-from ironic_lite.cli import logins
+from ironic_lite.cli import logins, output
+from ironic_lite.cli.files import replace_text
 from ironic_lite.conf import CONF
 from ironic_lite.db.tables.access import tokens
 from ironic_lite.runtime import process
 
 T = TypeVar("T")
+
+_MODE = 0o640
 
 
 class _Files:
@@ -32,11 +35,13 @@ class _Files:
             raise errors.NotFound(f"There is no user {user}.")
 
     def set_password(self, user: str, hashed: str | None) -> None:
-        editing.replace(self._passwords, editing.with_password(editing.read(self._passwords), user, hashed))
+        text = editing.with_password(editing.read(self._passwords), user, hashed)
+        replace_text(self._passwords, text, mode_if_new=_MODE)
 
     def set_assignment(self, user: str, assignment: roles.Assignment | None) -> None:
         if self._roles:
-            editing.replace(self._roles, editing.with_assignment(editing.read(self._roles), user, assignment))
+            text = editing.with_assignment(editing.read(self._roles), user, assignment)
+            replace_text(self._roles, text, mode_if_new=_MODE)
         elif assignment not in (None, roles.SYSTEM_ADMIN):
             raise errors.ConfigurationError(
                 "Roles and projects need [DEFAULT] http_basic_roles_file. Without it, every user is an administrator."
@@ -98,15 +103,13 @@ def _delete_tokens(user: str) -> int:
 
 
 def _list(files: _Files, _options: argparse.Namespace) -> None:
-    rows = [("USER", "ROLE", "SCOPE")]
+    rows = []
     for user in sorted(files.hashes.keys() | files.assignments.keys()):
         assignment = files.assignments.get(user) if files.has_roles else roles.SYSTEM_ADMIN
         scope = "-" if not assignment else f"project {assignment.project}" if assignment.project else "system"
         note = "" if user in files.hashes else " (has no password)"
-        rows.append((user, assignment.role if assignment else "none", scope + note))
-    width = max(len(row[0]) for row in rows)
-    for user, role, scope in rows:
-        print(f"{user:{width}}  {role:7}  {scope}")
+        rows.append({"user": user, "role": assignment.role if assignment else "none", "scope": scope + note})
+    output.print_table(output.Table(("user", "role", "scope"), rows))
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ironic_lite import errors
 from ironic_lite.access import editing
+from ironic_lite.cli.command import ExitStatus
 from ironic_lite.cli.config_file import ConfigFile
-from ironic_lite.cli.fleet.command import ExitStatus
 from ironic_lite.cli.init import answers, layout
 from ironic_lite.cli.init.answers import Answers
 from ironic_lite.cli.init.installation import Installation

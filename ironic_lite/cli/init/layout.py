@@ -1,6 +1,5 @@
 """The files of a set-up."""
 
-import tempfile
 from pathlib import Path
 
 from ironic_lite import errors
@@ -28,10 +27,8 @@ class Layout:
 
 def write(path: Path, text: str, *, private: bool) -> None:
     """A crash leaves the old file or the new one. A file that was there keeps its owner."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as directory:
-        draft = Path(directory, path.name)
+    with files.replacing(path.resolve()) as draft:
         draft.write_text(text, encoding="utf-8")
         draft.chmod(0o600 if private else 0o644)
         if path.exists():
             files.copy_owner(path, draft)
-        files.replace(draft, path.resolve())
