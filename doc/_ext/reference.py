@@ -9,7 +9,8 @@ from oslo_config import cfg
 from sphinx.application import Sphinx
 
 from ironic_lite import conf, states
-from ironic_lite.api import policy, routing, values
+from ironic_lite.access import policy_rules
+from ironic_lite.api import routing, values
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.fields import Field, Write
 from ironic_lite.api.routes import ROUTES
@@ -157,7 +158,7 @@ def upstream() -> Iterator[str]:
 
 def rules() -> Iterator[str]:
     groups = defaultdict(list)
-    for rule in policy.list_rules():
+    for rule in policy_rules.list_rules():
         groups[rule.name.split(":")[1] if ":" in rule.name else "Building blocks"].append(rule)
     for group, members in groups.items():
         yield f"## {group}"

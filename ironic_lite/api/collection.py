@@ -9,7 +9,8 @@ import orjson
 import pecan
 
 from ironic_lite import errors, identifiers, notifications
-from ironic_lite.api import app, bodies, large_edits, paging, patching, policy, values
+from ironic_lite.access import policy
+from ironic_lite.api import app, bodies, large_edits, paging, patching, values
 from ironic_lite.api.fields import Field, Write
 from ironic_lite.api.rendering import View
 from ironic_lite.api.request import Request

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ironic_lite.api import node_fields, policy
+from ironic_lite.access import policy
+from ironic_lite.api import node_fields
 from ironic_lite.api.collection import Collection
 from ironic_lite.db.tables.nodes import nodes
 from ironic_lite.objects import Node

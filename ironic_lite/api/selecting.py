@@ -3,7 +3,8 @@
 import functools
 import itertools
 
-from ironic_lite.api import policy, values
+from ironic_lite.access import policy
+from ironic_lite.api import values
 from ironic_lite.api.node_scope import ScopedNodes
 from ironic_lite.api.request import Request
 from ironic_lite.fleet import fields, selection, selectors

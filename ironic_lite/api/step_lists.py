@@ -6,8 +6,8 @@ import msgspec
 import orjson
 
 from ironic_lite import errors, schemas
-from ironic_lite.access import step_rights
-from ironic_lite.api import bodies, policy, values
+from ironic_lite.access import policy, step_rights
+from ironic_lite.api import bodies, values
 from ironic_lite.api.request import Request
 from ironic_lite.kinds import INTERFACE_KINDS
 from ironic_lite.objects import Node

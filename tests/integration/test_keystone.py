@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ironic_lite.api import policy
+from ironic_lite.access import policy_rules
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.api.routes import ROUTES
@@ -232,7 +232,7 @@ def test_every_route_that_needs_a_login_asks_policy(service, admin, node):
 
     routes = [route for route in ROUTES if not route.public]
     assert [route.path for route in routes if status(service.api, route) != 401] == []
-    rules = [rule.name for rule in policy.list_rules()]
+    rules = [rule.name for rule in policy_rules.list_rules()]
     with overriding(service, dict.fromkeys(rules, "!")):
         assert [(route.method, route.path) for route in routes if status(admin, route) != 403] == []
     # Finding a record needs list_all, and that refusal must not hide a missing check of the route's own.

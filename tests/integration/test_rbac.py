@@ -13,7 +13,7 @@ from oslo_config import cfg
 from oslo_policy.policy import Enforcer, RuleDefault
 
 from ironic_lite import conf
-from ironic_lite.api import policy
+from ironic_lite.access import policy_rules
 
 ROOT = Path(__file__).parents[2]
 UPSTREAM_PYTHON = ROOT / ".venv-ironic/bin/python"
@@ -38,7 +38,7 @@ def test_the_defaults_decide_as_upstreams():
         pytest.skip("needs Ironic in .venv-ironic: make .venv-ironic/ready")
     dumped = json.loads(subprocess.check_output([UPSTREAM_PYTHON, "-c", DUMP]))
     theirs = enforcer([RuleDefault(name, check, scope_types=scopes) for name, check, scopes in dumped])
-    ours = enforcer(policy.list_rules())
+    ours = enforcer(policy_rules.list_rules())
     missing = {name for name in theirs.rules.keys() - ours.rules.keys() if name.startswith("baremetal:")}
     assert missing == {"baremetal:node:get:filter_threshold", "baremetal:allocation:create_pre_rbac"}
     # Each role alone: no default asks for two.
@@ -58,7 +58,7 @@ def uncommented(name, pattern):
 
 def test_the_policy_sample_has_the_defaults():
     listed = yaml.safe_load(uncommented("policy.yaml.sample", '"'))
-    assert listed == {rule.name: rule.check_str for rule in policy.list_rules()}, STALE
+    assert listed == {rule.name: rule.check_str for rule in policy_rules.list_rules()}, STALE
 
 
 def test_the_configuration_sample_has_every_option():

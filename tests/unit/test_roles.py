@@ -9,8 +9,8 @@ from oslo_config import cfg
 from oslo_policy.policy import Enforcer
 
 from ironic_lite.access import editing, roles, tokens
+from ironic_lite.access.policy_rules import list_rules
 from ironic_lite.access.roles import Assignment
-from ironic_lite.api.policy import list_rules
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100)
 names = st.sampled_from(["no", "null", "007", "~", "a: b", "#x", "zoë"]) | st.text(min_size=1).filter(roles.is_name)

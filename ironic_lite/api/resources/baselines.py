@@ -6,7 +6,8 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ironic_lite import clock, errors, images, redaction, schemas
-from ironic_lite.api import paging, policy, selecting, values
+from ironic_lite.access import policy
+from ironic_lite.api import paging, selecting, values
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.fields import IDENTITY, Field, Write
 from ironic_lite.api.request import Request

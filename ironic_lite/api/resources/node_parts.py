@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from ironic_lite import errors, guard, identifiers, notifications
-from ironic_lite.api import policy, values
+from ironic_lite.access import policy
+from ironic_lite.api import values
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources import vifs

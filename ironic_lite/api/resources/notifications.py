@@ -12,7 +12,8 @@ import pecan
 import sqlalchemy as sa
 
 from ironic_lite import clock, db, errors, identifiers
-from ironic_lite.api import app, policy, values
+from ironic_lite.access import policy
+from ironic_lite.api import app, values
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.nodes import NODES
 from ironic_lite.api.routing import Param, Route

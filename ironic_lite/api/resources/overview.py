@@ -3,7 +3,8 @@
 from typing import Any
 
 from ironic_lite import errors, states
-from ironic_lite.api import paging, policy, selecting
+from ironic_lite.access import policy
+from ironic_lite.api import paging, selecting
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources import fleet
 from ironic_lite.api.routing import Param, Route

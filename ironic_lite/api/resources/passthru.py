@@ -5,7 +5,8 @@ from typing import Any
 import pecan
 
 from ironic_lite import errors
-from ironic_lite.api import app, policy, values
+from ironic_lite.access import policy
+from ironic_lite.api import app, values
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources import drivers
 from ironic_lite.api.resources.nodes import NODES

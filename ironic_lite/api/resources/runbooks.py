@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ironic_lite import errors
-from ironic_lite.api import policy, step_lists, values
+from ironic_lite.access import policy
+from ironic_lite.api import step_lists, values
 from ironic_lite.api.collection import Collection
 from ironic_lite.api.fields import IDENTITY, Field, Write
 from ironic_lite.api.request import Request
