@@ -25,20 +25,19 @@ _OWNER_MEMBER = _project_in("node.owner", "member", "service")
 _OWNER_ADMIN = _project_in("node.owner", "admin", "manager", "service")
 _LESSEE_ADMIN = _project_in("node.lessee", "admin", "manager")
 
-# check: the rules, without "baremetal:", that have it by default
+# For each check, the rules that have it by default, without "baremetal:". A check may stand here only once.
 _DEFAULTS = {
     # Without token:list_all, callers reach only their own tokens.
     "role:service or role:reader": "whoami:get token:create token:list token:get token:delete",
     "role:admin and system_scope:all": "token:list_all token:delete:any audit:list",
+    # Agents do not log in.
     "": "node:ipa_heartbeat driver:ipa_lookup driver:ipa_continue_inspection",
     "role:reader or role:service": """node:list port:list portgroup:list volume:list allocation:list runbook:list
-        rollout:list
-        baseline:list openapi:get""",
-    _READER: """node:list_all port:list_all portgroup:list_all volume:list_all baseline:list_all webhook:get pause:get
-        rollout:list_all
-        allocation:list_all runbook:list_all shards:get conductor:get deploy_template:get inspection_rule:get
-        inspection_rule:list_all chassis:get driver:get driver:get_properties
-        driver:get_raid_logical_disk_properties notifications:list_all aggregate:get""",
+        rollout:list baseline:list openapi:get""",
+    _READER: """node:list_all port:list_all portgroup:list_all volume:list_all allocation:list_all runbook:list_all
+        rollout:list_all baseline:list_all inspection_rule:list_all notifications:list_all
+        shards:get conductor:get deploy_template:get inspection_rule:get chassis:get aggregate:get webhook:get pause:get
+        driver:get driver:get_properties driver:get_raid_logical_disk_properties""",
     _any(_READER, _project_in("node.owner", "reader", "service")): """node:get:last_error node:get:reservation
         node:get:driver_internal_info node:get:driver_info node:history:get node:inventory:get node:steps:get""",
     _any(_READER, _project_in("node.owner", "reader", "service"), _project_in("node.lessee", "reader")): """node:get
@@ -67,12 +66,13 @@ _DEFAULTS = {
     "role:admin or role:service": "node:create:self_owned_node",
     _project_in("node.owner", "admin"): "node:delete:self_owned_node",
     _ADMIN: """node:update:chassis_uuid node:delete node:disable_cleaning node:update:shard
-        webhook:create webhook:update webhook:delete webhook:get:url pause:resume
-        node:update:disable_power_off node:update_owner_provisioned node:vendor_passthru node:step:wait_command
-        deploy_template:create deploy_template:delete deploy_template:update inspection_rule:create
-        node:vendor_passthru:send_raw
-        inspection_rule:update inspection_rule:delete chassis:create chassis:delete driver:vendor_passthru
-        events:post aggregate:create aggregate:update aggregate:delete aggregate:cache_images""",
+        node:update:disable_power_off node:update_owner_provisioned node:step:wait_command
+        node:vendor_passthru node:vendor_passthru:send_raw driver:vendor_passthru
+        deploy_template:create deploy_template:update deploy_template:delete
+        inspection_rule:create inspection_rule:update inspection_rule:delete
+        aggregate:create aggregate:update aggregate:delete aggregate:cache_images
+        webhook:create webhook:update webhook:delete webhook:get:url
+        chassis:create chassis:delete events:post pause:resume""",
     _any(_READER, "role:admin"): "volume:view_target_properties",
     _any(_READER, _project_in("rollout.owner", "reader", "service")): "rollout:get",
     # What a rollout may do to each node is decided by that node's rules.
