@@ -70,15 +70,6 @@ def follow_allocation(node: Node, changed: set[str]) -> None:
         raise errors.Conflict(f"The owner of node {node.label} cannot change while a project's allocation holds it.")
 
 
-def note_maintenance(node: Node, changed: set[str]) -> None:
-    """For an update: the node's history says who began or ended its maintenance, and why."""
-    if node.maintenance and changed & {"maintenance", "maintenance_reason"}:
-        what = "Maintenance began" if "maintenance" in changed else "The reason for the maintenance was changed"
-        node.note("maintenance", f"{what}: {node.maintenance_reason}" if node.maintenance_reason else f"{what}.")
-    elif "maintenance" in changed:
-        node.note("maintenance", "Maintenance ended.")
-
-
 def check_deletion(node: Node) -> None:
     require_admitted(node, guard.requests.Deletion())
     if children := Node.find(parent_node=node.uuid, limit=1):

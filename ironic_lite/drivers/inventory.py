@@ -149,9 +149,12 @@ def by_rules(node: Node, ports: list[Port], report: dict[str, Any]) -> tuple[lis
     return matched, changes
 
 
-def note_rules(node: Node, matched: list[str]) -> None:
+def note_rules(node: Node, matched: list[str], changes: inspection_rules.Changes) -> None:
     if matched:
         node.note("inspect", f"These inspection rules applied: {', '.join(matched)}.")
+    for record, changed in changes:
+        if record.uuid == node.uuid:
+            node.note_maintenance(changed)
 
 
 def _apply_rules(task: Task) -> bool:
@@ -174,7 +177,7 @@ def _apply_rules(task: Task) -> bool:
         _store_reported(task, "update", [(current[record.uuid], changed) for record, changed in changes])
         if matched:
             attachments.put(node.uuid, "inventory", report)
-        note_rules(node, matched)
+        note_rules(node, matched, changes)
         task.progress[_RULES_APPLIED] = True
         return True
 

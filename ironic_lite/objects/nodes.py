@@ -1,7 +1,7 @@
 import json
 import secrets
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -178,6 +178,14 @@ class Node(Record, table=tables.nodes, noun="node"):
         holders = (self.driver_info, self.instance_info, self.driver_internal_info, {"token": self.agent.token})
         clean = redaction.text(message[: _LONGEST_MESSAGE * 2], *holders)[:_LONGEST_MESSAGE]
         return clean.replace("\0", "").encode(errors="replace").decode()
+
+    def note_maintenance(self, changed: Collection[str]) -> None:
+        """After a change of these fields: the history says who began or ended the maintenance, and why."""
+        if self.maintenance and ("maintenance" in changed or "maintenance_reason" in changed):
+            what = "Maintenance began" if "maintenance" in changed else "The reason for the maintenance was changed"
+            self.note("maintenance", f"{what}: {self.maintenance_reason}" if self.maintenance_reason else f"{what}.")
+        elif "maintenance" in changed:
+            self.note("maintenance", "Maintenance ended.")
 
     def note(self, event_type: str, event: str, severity: str = "INFO", seconds: float | None = None) -> None:
         """Add a row to the node's history."""

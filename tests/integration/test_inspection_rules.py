@@ -47,6 +47,15 @@ def test_rules_run_by_priority_on_what_the_agent_found(site, rule):
     assert {event["event_type"].split(".")[1] for event in events} == {"node", "port"}
 
 
+def test_maintenance_that_a_rule_sets_is_in_the_history(site, rule):
+    _, node = managed(site, bmc="redfish", fields={"driver": "redfish", "inspect_interface": "redfish"})
+    rule(("set-attribute", "/maintenance", True), ("set-attribute", "/maintenance_reason", "too little memory"))
+    assert node.go("inspect", "manageable")["maintenance"]
+    history = site.api.get(f"{node.path}/history", detail=True)["history"]
+    [entry] = [entry for entry in history if entry["event_type"] == "maintenance"]
+    assert "too little memory" in entry["event"]
+
+
 def test_rules_run_out_of_band_too(site, rule):
     server, node = managed(site, bmc="redfish", fields={"driver": "redfish", "inspect_interface": "redfish"})
     rule(("set-attribute", "/extra/serial", "{inventory[system_vendor][serial_number]}"))

@@ -104,7 +104,7 @@ class Nodes(ScopedNodes):
         if not record.is_new:
             node_rules.require_admitted(record, guard.requests.Edit(changed))
             node_rules.follow_allocation(record, changed)
-            node_rules.note_maintenance(record, changed)
+            record.note_maintenance(changed)
             if "conductor_group" in changed:
                 client.conductor_of(record)
         node_rules.check_values(request, record, changed)

@@ -77,7 +77,7 @@ class Discovery(Endpoint, calls.DiscoveryCalls):
                 start(record)
             attachments.put(node.uuid, "inventory", report)
             node.note("inspect", "Enrolled by auto-discovery.")
-            inventory.note_rules(node, matched)
+            inventory.note_rules(node, matched, changes)
 
         notifications.report_change("create", store, service=notifications.CONDUCTOR)
         LOG.info("Node %s was discovered", node.label)
