@@ -1,5 +1,6 @@
-"""The dashboard's speed with 10,000 nodes: python -m tests.benchmarks.dashboard"""
+"""The dashboard's speed with many nodes: python -m tests.benchmarks.dashboard [--nodes N] [--loads N]"""
 
+import argparse
 import sqlite3
 import statistics
 import tempfile
@@ -11,10 +12,11 @@ from tests.browser import chromium, tab
 from tests.service import Service
 from tests.steps import step
 
-NODES = 10_000
-LOADS = 5
 # It runs in the page, and gives milliseconds. Reading offsetHeight makes the browser lay the page out.
 MEASURE = """async (nodes) => {
+    while (!document.querySelector(".rows a")) await new Promise((resolve) => setTimeout(resolve, 10));
+    document.body.offsetHeight;
+    const first = performance.now();
     const total = () => document.querySelector(".title [role=status]")?.textContent;
     while (total() !== `${nodes.toLocaleString("en")} nodes`) await new Promise((resolve) => setTimeout(resolve, 10));
     const loaded = performance.now();
@@ -26,6 +28,7 @@ MEASURE = """async (nodes) => {
         return performance.now() - began;
     };
     return {
+        "The first rows, from opening the page": first,
         "All nodes, from opening the page": loaded,
         "A search that matches all": timed(() => {
             search.value = "server";
@@ -39,13 +42,20 @@ MEASURE = """async (nodes) => {
     };
 }"""
 MEASURE_ROLLOUT = """async (nodes) => {
-    while (document.querySelectorAll(".cell").length < nodes) await new Promise((resolve) => setTimeout(resolve, 20));
-    document.body.offsetHeight;
-    return { "The grid of a rollout of all nodes, from opening the page": performance.now() };
+    const shown = async (css, size) => {
+        while (document.querySelectorAll(css).length < size) await new Promise((resolve) => setTimeout(resolve, 20));
+        // The browser lays out the blocks in sight only as it draws a frame.
+        await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+        return performance.now();
+    };
+    return {
+        "A rollout of all nodes: its progress and buttons, from opening the page": await shown(".bar", 1),
+        "A rollout of all nodes: its whole grid, from opening the page": await shown(".cell", nodes),
+    };
 }"""
 
 
-def fill(service):
+def fill(service, size):
     """Copies of three nodes, one each in enroll, available and active."""
     nodes = [service.api.create_node(name=f"server-{number}") for number in range(3)]
     nodes[1].make_available()
@@ -55,13 +65,17 @@ def fill(service):
         copied = ", ".join(name for name in columns if name not in ("id", "uuid", "name"))
         database.executemany(
             f"INSERT INTO nodes (uuid, name, {copied}) SELECT ?, ?, {copied} FROM nodes WHERE uuid = ?",
-            [(str(uuid.uuid4()), f"server-{number}", nodes[number % 3].uuid) for number in range(3, NODES)],
+            [(str(uuid.uuid4()), f"server-{number}", nodes[number % 3].uuid) for number in range(3, size)],
         )
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=10_000)
+    parser.add_argument("--loads", type=int, default=5)
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as directory, Service(directory, DEFAULT={"debug": False}) as service:
-        fill(service)
+        fill(service, options.nodes)
         # Its window opens in three days, so no node starts.
         window = {"days": [f"{datetime.now(UTC) + timedelta(days=3):%a}".lower()]}
         service.api.post(
@@ -69,13 +83,13 @@ def main():
         )
         loads = []
         with chromium() as browser:
-            for _ in range(LOADS):
+            for _ in range(options.loads):
                 with tab(browser) as page:
                     page.goto(f"{service.url}/ui/")
-                    load = page.evaluate(MEASURE, NODES)
+                    load = page.evaluate(MEASURE, options.nodes)
                     page.goto("about:blank")
                     page.goto(f"{service.url}/ui/#/rollouts/everything")
-                    loads.append(load | page.evaluate(MEASURE_ROLLOUT, NODES))
+                    loads.append(load | page.evaluate(MEASURE_ROLLOUT, options.nodes))
     for name in loads[0]:
         times = [load[name] for load in loads]
         print(f"{name}: median {statistics.median(times):.0f} ms, from {min(times):.0f} to {max(times):.0f}")

@@ -126,8 +126,8 @@ export const get = async (path, query = {}) => (await request("GET", withQuery(p
 export const queryOf = (link) => Object.fromEntries(new URL(link).searchParams);
 
 /**
- * Every item of a list. `onPage` gets the number so far.
- * @param {string} path @param {string} key @param {Query} [query] @param {(size: number) => void} [onPage]
+ * Every item of a list. `onPage` gets the items so far, whenever more are to come.
+ * @param {string} path @param {string} key @param {Query} [query] @param {(items: any[]) => void} [onPage]
  * @returns {Promise<any[]>}
  */
 export async function list(path, key, query = {}, onPage) {
@@ -135,7 +135,7 @@ export async function list(path, key, query = {}, onPage) {
   for (let page = await get(path, query); ; page = await get(path, queryOf(page.next))) {
     items.push(...page[key]);
     if (!page.next) return items;
-    onPage?.(items.length);
+    onPage?.(items);
   }
 }
 

@@ -55,7 +55,7 @@ export function update(parent, ...children) {
     const old = keyOf(next) ? byKey.get(keyOf(next)) : fits ? here : null;
     if (old && old === here) here = here.nextSibling;
     else parent.insertBefore(old ?? next, here);
-    if (old) morph(old, next);
+    if (old && old !== next) morph(old, next);
   }
   while (here) {
     const surplus = here;

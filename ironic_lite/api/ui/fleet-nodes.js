@@ -26,6 +26,10 @@ class FleetNodes {
     this.expiresAt = 0;
     /** Counts the readings that have brought something. */
     this.edition = 0;
+    /** False until the last page has come once. */
+    this.isComplete = false;
+    /** Called when a page of the first reading has come, and more are to follow. */
+    this.onPage = () => {};
     /** @type {Promise<unknown>} */
     this.reading = Promise.resolve();
   }
@@ -36,18 +40,24 @@ class FleetNodes {
     if (!changes.complete) this.expiresAt = 0;
   }
 
-  /**
-   * Readings never overlap, so an older one cannot undo a newer.
-   * @param {(size: number) => void} onPage
-   */
-  async renew(onPage) {
-    const read = () => this.read(onPage);
+  /** Readings never overlap, so an older one cannot undo a newer. */
+  async renew() {
+    const read = () => this.read();
     await (this.reading = this.reading.then(read, read));
-    return this;
   }
 
-  /** @param {(size: number) => void} onPage */
-  async read(onPage) {
+  /**
+   * A later reading is taken only when it is whole, so that a complete list never shrinks to a part.
+   * @param {FleetNode[]} nodes
+   */
+  takePart(nodes) {
+    if (this.isComplete) return;
+    this.byUuid = new Map(nodes.map((node) => [node.uuid, node]));
+    this.edition += 1;
+    this.onPage();
+  }
+
+  async read() {
     const { where } = this, uuids = [...this.changed], began = Date.now();
     const canNarrow = where.length <= LONGEST_NARROWED && where.split(",").length <= MOST_NARROWED_TERMS;
     const isWhole = began > this.expiresAt || uuids.length > (canNarrow ? MOST_SINGLE_READS : 0);
@@ -55,7 +65,7 @@ class FleetNodes {
     this.changed.clear();
     if (isWhole) this.expiresAt = Infinity;
     /** @type {FleetNode[]} */
-    const nodes = await (isWhole ? list(PATH, "nodes", { where }, onPage) : listAmong(PATH, uuids, { where })).catch((error) => {
+    const nodes = await (isWhole ? list(PATH, "nodes", { where }, (part) => this.takePart(part)) : listAmong(PATH, uuids, { where })).catch((error) => {
       this.expiresAt = 0;
       throw error;
     });
@@ -63,6 +73,7 @@ class FleetNodes {
     for (const uuid of uuids) this.byUuid.delete(uuid);
     for (const node of nodes) this.byUuid.set(node.uuid, node);
     if (this.expiresAt === Infinity) this.expiresAt = Date.now() + Math.max(SHORTEST_LIFE, 30 * (Date.now() - began));
+    this.isComplete = true;
     this.edition += 1;
   }
 }

@@ -54,8 +54,8 @@ const nameKey = remembered(COLUMNS[0].sortKey);
  */
 const shortened = (name) => (name.length > 2 * NAME_LINE - 12 ? `${name.slice(0, 24)}…${name.slice(-NAME_LINE)}` : name);
 
-/** @param {FleetNode[]} nodes @param {string} title @param {boolean} isReversed */
-function sorted(nodes, title, isReversed) {
+/** @param {FleetNode[]} nodes @param {{title: string, isReversed: boolean}} sort */
+export function sorted(nodes, { title, isReversed }) {
   const key = SORT_KEYS.get(title) ?? nameKey;
   const keyed = nodes.map((node) => ({ node, key: key(node), name: nameKey(node) }));
   return keyed.sort((a, b) => (compare(a.key, b.key) || compare(a.name, b.name)) * (isReversed ? -1 : 1)).map(({ node }) => node);
@@ -77,6 +77,8 @@ export class FleetTable {
      * @type {Map<string, FleetNode>}
      */
     this.matching = new Map();
+    /** False while more nodes are still to come. */
+    this.isComplete = false;
     this.sort = { title: "State", isReversed: false };
     this.head = h("div.row.head", { role: "row", "aria-rowindex": 1 });
     this.body = h("div.rows", { role: "rowgroup" });
@@ -104,30 +106,28 @@ export class FleetTable {
 
   /**
    * With `keepsPlaces`, each row stays where it is, one that no longer matches is greyed, and new ones go last.
-   * @param {FleetNode[]} nodes @param {Map<string, FleetNode>} all @param {boolean} keepsPlaces
+   * @param {FleetNode[]} inOrder @param {Map<string, FleetNode>} all @param {boolean} keepsPlaces
    */
-  show(nodes, all, keepsPlaces) {
-    const { position } = this, inOrder = sorted(nodes, this.sort.title, this.sort.isReversed);
+  show(inOrder, all, keepsPlaces) {
+    const { position } = this;
     this.matching = new Map(inOrder.map((node) => [node.uuid, node]));
     const kept = keepsPlaces ? position.rows.map((node) => all.get(node.uuid) ?? node) : [];
     const placed = new Set(kept.map((node) => node.uuid));
     position.rows = [...kept, ...inOrder.filter((node) => !placed.has(node.uuid))];
-    if (!kept.length) {
-      const longest = nodes.reduce((most, node) => Math.max(most, label(node).length), 10);
-      this.element.style.setProperty("--name", `${Math.min(longest, NAME_LINE)}ch`);
-    }
+    const longest = position.rows.reduce((most, node) => Math.max(most, label(node).length), 10);
+    this.element.style.setProperty("--name", `${Math.min(longest, NAME_LINE)}ch`);
     this.draw();
   }
 
   draw() {
     const { rows, ticked } = this.position, { title: sortedBy, isReversed } = this.sort, height = this.rowHeight;
-    const all = [...this.matching.keys()];
+    const all = this.isComplete ? [...this.matching.keys()] : [];
     update(this.head,
       h("div", { role: "columnheader" }, this.checkbox("Select all", all, all.length > 0 && all.every((uuid) => ticked.has(uuid)))),
       COLUMNS.map(({ title }) =>
         h("div", { role: "columnheader", "aria-sort": title === sortedBy && (isReversed ? "descending" : "ascending") },
           button(title, () => this.onSort(title), { "aria-label": `Sort by ${title}` }))));
-    this.element.setAttribute("aria-rowcount", String(rows.length + 1));
+    this.element.setAttribute("aria-rowcount", String(this.isComplete ? rows.length + 1 : -1));
     this.body.style.height = `${rows.length * height}px`;
     this.drawRows();
   }
@@ -145,7 +145,7 @@ export class FleetTable {
       this.draw();
       this.onChange();
     };
-    return h("label", input({ type: "checkbox", "aria-label": name, checked, onchange }));
+    return h("label", input({ type: "checkbox", "aria-label": name, checked, disabled: !uuids.length, onchange }));
   }
 
   /** @param {FleetNode} node @param {number} index */

@@ -7,7 +7,7 @@ import { saveCsv } from "./csv.js";
 import { tell } from "./dialog.js";
 import { button, h, heading, hint, input, problem, update } from "./dom.js";
 import { fleetNodes, vocabulary } from "./fleet-nodes.js";
-import { FleetTable } from "./fleet-table.js";
+import { FleetTable, sorted } from "./fleet-table.js";
 import { count, number } from "./format.js";
 import { changesOf, watch } from "./live.js";
 import { newRollout } from "./rollout-form.js";
@@ -56,6 +56,11 @@ export function showFleet(root, signal, { query }) {
   /** @type {string[]} */
   let provisionStates = [];
   let drawnEdition = 0;
+  /**
+   * Sorting takes longer than searching, so it is not done again for each key that is typed.
+   * @type {{key: string, nodes: FleetNode[]}}
+   */
+  let order = { key: "", nodes: [] };
 
   const [total, tiles, counts, status, tools] = [
     h("span.hint", { role: "status" }), h("div.tiles"), h("div.chips.counts", { role: "group", "aria-label": "Counts" }), h("div.empty"), h("div.tools")];
@@ -98,42 +103,66 @@ export function showFleet(root, signal, { query }) {
   /** @param {boolean} keepsPlaces */
   function draw(keepsPlaces) {
     if (!nodes.edition) return;
-    const tile = query.get("show"), found = [...nodes.byUuid.values()].filter(matcher(query.get("q") ?? "", provisionStates));
+    const { isComplete } = nodes;
+    table.isComplete = isComplete;
+    table.sort = { title: query.get("sort") ?? "State", isReversed: query.has("reversed") };
+    const key = JSON.stringify([nodes.edition, table.sort]);
+    if (order.key !== key) order = { key, nodes: sorted([...nodes.byUuid.values()], table.sort) };
+    const tile = query.get("show"), found = order.nodes.filter(matcher(query.get("q") ?? "", provisionStates));
     const shown = found.filter((node) => isIn(node, tile)), all = nodes.byUuid.size;
-    update(total, shown.length < all && `${number(shown.length)} of `, count(all, "node"));
+    update(total, shown.length < all && `${number(shown.length)} of `, count(all, "node"), !isComplete && " so far");
     update(tiles, Object.entries(CONDITIONS).map(([name, title]) => {
       const size = found.filter((node) => isIn(node, name)).length;
       return h(`button.tile.${name}`, { "aria-pressed": String(tile === name), onclick: () => choose({ show: tile === name ? "" : name }) },
-        h("span.dot", title), " ", h(size ? "strong" : "strong.zero", number(size)));
+        h("span.dot", title), " ", h(size ? "strong" : "strong.zero", number(size), !isComplete && "+"));
     }));
-    table.sort = { title: query.get("sort") ?? "State", isReversed: query.has("reversed") };
     table.show(shown, nodes.byUuid, keepsPlaces);
     drawnEdition = nodes.edition;
     drawTools();
   }
 
+  /** Show what has been read. While pages are still coming, their rows only go last. */
+  function drawReading() {
+    if (!nodes.edition || signal.aborted) return;
+    const isFirst = !drawnEdition;
+    if (drawnEdition !== nodes.edition || !table.isInOrder) draw(isFirst ? isReturn : !nodes.isComplete || table.isInUse);
+    if (!isFirst) return;
+    update(status);
+    if (isReturn) table.restore();
+  }
+
   async function rollOut() {
     const chosen = table.ticked.length ? table.ticked : [...table.matching.values()];
+    // The selector would also take the nodes that have not been read yet.
+    const isEveryNode = nodes.isComplete && chosen.length === nodes.byUuid.size;
     try {
-      newRollout({ where: chosen.length === nodes.byUuid.size ? where || "uuid=*" : await selectorFor(chosen) });
+      newRollout({ where: isEveryNode ? where || "uuid=*" : await selectorFor(chosen) });
     } catch (error) {
       tell("No rollout can be made from this selection", problem(expected(error).message));
     }
   }
 
+  function toolsHint() {
+    if (!table.isComplete) return "Still loading: the list, counts and search are not complete.";
+    if (table.matching.size) return `${number(table.ticked.length)} selected`;
+    return nodes.byUuid.size || where ? "No node matches." : "There are no nodes yet. Enrol some with ironic-lite import FILE.";
+  }
+
   function drawTools() {
-    const { ticked, matching } = table;
+    const { ticked, matching, isComplete } = table;
+    // With nothing ticked, these act on all that are listed.
+    const hasChoice = ticked.length > 0 || (isComplete && matching.size > 0);
     /** @param {string} text @param {string} rule @param {import("./actions.js").Opener} open */
     const action = (text, rule, open) => may(rule) && button(text, () => open(ticked, refresh), { disabled: !ticked.length });
     update(tools,
-      h("span.hint", matching.size ? `${number(ticked.length)} selected` : nodes.byUuid.size || where ? "No node matches." : "There are no nodes yet. Enrol some with ironic-lite import FILE."),
+      h("span.hint", toolsHint()),
       !table.isInOrder && button("Sort again", () => draw(false), { class: "primary" }),
       h("div.actions", { "data-key": "actions" },
-        may("rollout:create") && button("Roll out", rollOut, { disabled: !matching.size }),
+        may("rollout:create") && button("Roll out", rollOut, { disabled: !hasChoice }),
         action("Power", "node:set_power_state", changePower),
         action("Maintenance", "node:set_maintenance", startMaintenance),
         action("End maintenance", "node:clear_maintenance", endMaintenance),
-        button("Export CSV", () => saveCsv(ticked.length ? ticked : [...matching.values()]), { disabled: !matching.size })));
+        button("Export CSV", () => saveCsv(ticked.length ? ticked : [...matching.values()]), { disabled: !hasChoice })));
   }
 
   root.classList.add("fleet");
@@ -146,20 +175,22 @@ export function showFleet(root, signal, { query }) {
     tiles, by ? counts : "", tools, status, table.element);
   if (by) showCounts(counts, signal, where, by, (narrower) => go({ where: narrower }));
 
+  nodes.onPage = drawReading;
   const refresh = watch(status, signal, {
     key: `fleet ${where}`,
     async load() {
       const words = await vocabulary();
-      await nodes.renew((size) => nodes.edition || update(status, hint(`Loading… ${count(size, "node")} so far`)));
+      provisionStates = words.provision_states;
+      // After Back, the first reading may still be under way.
+      if (!drawnEdition) drawReading();
+      await nodes.renew();
       return words;
     },
     concerns: (changes) => changes.nodes.length > 0,
     every: () => 5000,
     draw(words) {
       provisionStates = words.provision_states;
-      const isFirst = !drawnEdition;
-      if (drawnEdition !== nodes.edition || !table.isInOrder) draw(isFirst ? isReturn : table.isInUse);
-      if (isFirst && isReturn) table.restore();
+      drawReading();
       return !nodes.edition && hint("Loading…");
     },
   });

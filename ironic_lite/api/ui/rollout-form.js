@@ -60,7 +60,7 @@ export function newRollout({ where: givenWhere, baseline: givenBaseline }) {
     spread_limit: input({ type: "number", min: 1, placeholder: 1 }),
     canary: input({ type: "number", min: 0, placeholder: 0 }),
     max_failures: input({ type: "number", min: 0, placeholder: 0 }),
-    days: input({ placeholder: "any, or as sat, sun" }),
+    days: input({ placeholder: "any, or as mon-fri" }),
     hours: input({ placeholder: "any, or as 22:00-06:00" }),
     timezone: input({ placeholder: "UTC" }),
   };
@@ -86,7 +86,7 @@ export function newRollout({ where: givenWhere, baseline: givenBaseline }) {
     const text = (name) => controls[name].value.trim() || undefined;
     /** @param {keyof controls} name */
     const whole = (name) => text(name) && Number(text(name));
-    const window = { days: text("days")?.split(/[\s,]+/), hours: text("hours"), timezone: text("timezone") };
+    const window = { days: text("days")?.replace(/\s*-\s*/g, "-").match(/[^\s,]+/g) ?? undefined, hours: text("hours"), timezone: text("timezone") };
     /** @type {Record<string, () => unknown>} */
     const work = {
       steps: picker.read,
@@ -121,7 +121,7 @@ export function newRollout({ where: givenWhere, baseline: givenBaseline }) {
       h("div.fields",
         field("At a time", controls.max_parallel), field("Spread by", controls.spread_by), field("At a time in each", controls.spread_limit),
         field("Canary nodes", controls.canary), field("Failures allowed", controls.max_failures)),
-      h("details", { open: Boolean(controls.days.value || controls.hours.value) }, h("summary", "Start nodes only at certain times"),
+      h("details", { open: Boolean(controls.days.value || controls.hours.value || controls.timezone.value) }, h("summary", "Start nodes only at certain times"),
         h("div.fields", field("Days", controls.days), field("Hours", controls.hours), field("Time zone", controls.timezone))),
     ],
     async propose() {

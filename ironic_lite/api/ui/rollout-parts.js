@@ -2,7 +2,7 @@
 
 import { badge, facts, h } from "./dom.js";
 import { stepList } from "./effects.js";
-import { count, number, stepTitle } from "./format.js";
+import { count, number, relative, stepTitle } from "./format.js";
 
 /**
  * The tone of each status, in the order in which a rollout's bar has them.
@@ -12,10 +12,11 @@ export const TURN_TONES = { succeeded: "active", failed: "failed", running: "bus
 const STATUSES = /** @type {TurnStatus[]} */ (Object.keys(TURN_TONES));
 
 /**
- * One that is done may have left failed nodes.
+ * One that is done may have left failed nodes, and one that is running may only be waiting.
  * @param {Rollout} rollout
  */
-export function rolloutBadge({ state, counts }) {
+export function rolloutBadge({ state, counts, waiting_until: opens }) {
+  if (state === "running" && opens && !counts.running) return badge("idle", "waiting for its window");
   if (state === "done" && counts.failed) return badge("failed", `done, ${number(counts.failed)} failed`);
   return badge({ running: "busy", paused: "held", done: "active", cancelled: "idle" }[state], state);
 }
@@ -46,6 +47,7 @@ export function rolloutFacts(rollout, more) {
       `. It pauses at ${failures ? `more than ${count(failures, "failure")}` : "the first failure"}.`,
     ],
     "Window": window && [window.days.join(", "), window.hours, window.timezone].filter(Boolean).join(" "),
+    "Window opens": relative(rollout.waiting_until),
     ...more,
   });
 }

@@ -2,6 +2,8 @@
 
 import csv
 import re
+import threading
+from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
@@ -86,6 +88,46 @@ def test_the_list_keeps_its_place_and_its_rows_stay_under_the_pointer(page, site
     expect(link).to_be_in_viewport()
     expect(page.get_by_role("searchbox")).to_have_value("U")
     expect(page.get_by_label(f"Select {LONG.format(59)}")).to_be_checked()
+
+
+def test_the_first_page_is_shown_at_once_and_is_not_taken_for_the_whole_list(page, site):
+    nodes = [site.api.create_node(name=f"paged-{number}") for number in range(4)]
+    # It belongs at the top, and comes with the second page.
+    nodes[3].make_available()
+    held, flowing = [], threading.Event()
+    page.route(
+        re.compile(r"/fleet/overview\?where=[^&]*$"), lambda route: route.continue_(url=f"{route.request.url}&limit=2")
+    )
+    # On a slow machine the page may give up a held request, and ask again.
+    page.route(
+        re.compile(r"/fleet/overview.*marker="),
+        lambda route: route.continue_() if flowing.is_set() else held.append(route),
+    )
+    page.goto(f"{site.service.url}/ui/#/?where=name=paged-*")
+    expect(names(page)).to_have_text(["paged-0", "paged-1"])
+    expect(page.locator(".title").get_by_role("status")).to_have_text("2 nodes so far")
+    expect(page.locator(".tile.available strong")).to_have_text("0+")
+    expect(page.locator("#link")).not_to_have_text("Live")
+    for on_all in (page.get_by_label("Select all"), button(page, "Roll out"), button(page, "Export CSV")):
+        expect(on_all).to_be_disabled()
+    search(page, "paged-3")
+    expect(names(page)).to_have_count(0)
+    expect(page.locator(".tools")).to_contain_text("not complete")
+    search(page, "")
+
+    for number in range(2):
+        page.get_by_label(f"Select paged-{number}").check()
+    expect(begin(page, "Roll out").get_by_label("Nodes", exact=True)).to_have_value("name in (paged-0,paged-1)")
+    press(page, "Cancel")
+    names(page).first.hover()
+    place = names(page).first.bounding_box()
+    flowing.set()
+    for route in held:
+        route.continue_()
+    expect(page.get_by_label("Select all")).to_be_enabled()
+    expect(names(page)).to_have_text(["paged-0", "paged-1", "paged-3", "paged-2"])
+    assert names(page).first.bounding_box() == place
+    assert tiles(page) == {"Available": 1, "Not yet provided": 3}
 
 
 def test_on_a_phone_results_and_the_focused_row_are_in_sight(phone, site):
@@ -219,6 +261,63 @@ def test_a_rollout_that_destroys_data_takes_a_typed_confirmation(page, site):
     dialog.get_by_label("To confirm").fill("1 node")
     confirm(dialog, "Start the rollout")
     expect(button(page, "wiped-by-rollout: succeeded")).to_be_visible()
+
+
+def fill(dialog, work, **typed):
+    dialog.get_by_label("Work").select_option(work)
+    for name, text in typed.items():
+        dialog.get_by_label(name, exact=True).fill(text)
+
+
+def test_a_rollout_of_a_runbook_waits_for_its_window(page, site):
+    site.api.post(
+        "/runbooks", {"name": "CUSTOM_BY_FORM", "steps": [step("delete_configuration", "raid") | {"order": 1}]}
+    )
+    approved, _ = (site.api.create_node(name=f"booked-{number}").make_active() for number in range(2))
+    site.api.put("/runbooks/CUSTOM_BY_FORM/traits", {"traits": ["CUSTOM_BY_FORM"]})
+    site.api.put(f"{approved.path}/traits/CUSTOM_BY_FORM")
+    days = [f"{datetime.now(UTC) + timedelta(days=ahead):%a}" for ahead in (3, 4)]
+    visit(page, site.service, "?where=name=booked-*")
+    dialog = begin(page, "Roll out")
+    dialog.get_by_text("Start nodes only at certain times").click()
+    fill(dialog, "runbook", Name="by-the-book", Runbook="CUSTOM_BY_FORM", **{"Time zone": "Europe/Berlin"})
+    press(dialog, "Show the plan")
+    # A time zone alone is no window.
+    expect(dialog.get_by_role("alert")).to_contain_text("days")
+    fill(dialog, "runbook", Days=f" {days[0]} - {days[1]}, ", Hours="22:00 - 06:00")
+    press(dialog, "Show the plan")
+    for words in ("1 node, and 1 skipped", "raid.delete_configuration", "destroys data", "Window opensin"):
+        expect(dialog).to_contain_text(words)
+    dialog.get_by_label("To confirm").fill("1 node")
+    confirm(dialog, "Start the rollout")
+    expect(page.locator(".title .badge")).to_have_text("waiting for its window")
+    expect(button(page, "booked-0: pending")).to_be_visible()
+    made = site.api.get("/rollouts/by-the-book")
+    assert (made["runbook"], made["window"]["timezone"]) == ("CUSTOM_BY_FORM", "Europe/Berlin")
+    assert (set(made["window"]["days"]), made["window"]["hours"]) == ({day.lower() for day in days}, "22:00 - 06:00")
+    site.api.put("/rollouts/by-the-book/state", {"target": "cancel"})
+
+
+def test_a_rollout_deploys_an_image_and_rebuilds_only_when_asked(page, site):
+    free = site.api.create_node(name="imaged-free").make_available()
+    live = site.api.create_node(name="imaged-live").make_active()
+    image = site.publish("by-form", b"by form" * 1000)
+    visit(page, site.service, "?where=name=imaged-*")
+    dialog = begin(page, "Roll out")
+    fill(dialog, "deploy", Name="new-image", Image=image["image_source"], Checksum=image["image_checksum"])
+    press(dialog, "Show the plan")
+    expect(dialog.get_by_role("heading", level=3)).to_have_text("The plan: 1 node, and 1 skipped")
+    expect(dialog).not_to_contain_text("may be in use")
+    dialog.get_by_label("Also rebuild").check()
+    press(dialog, "Show the plan")
+    for words in ("destroys data", "stops the instance", "may be in use"):
+        expect(dialog).to_contain_text(words)
+    expect(button(dialog, "Start the rollout")).to_be_disabled()
+    dialog.get_by_label("To confirm").fill("2 nodes")
+    confirm(dialog, "Start the rollout")
+    for node in (free, live):
+        expect(button(page, f"{node['name']}: succeeded")).to_be_visible()
+        assert (node["provision_state"], node["instance_info"]["image_source"]) == ("active", image["image_source"])
 
 
 def test_a_baseline_shows_its_drift_and_a_rollout_mends_it(page, site):
