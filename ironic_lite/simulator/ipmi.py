@@ -41,7 +41,7 @@ class IpmiBMC:
         self._console: _Console | None = None
         self._socket = socket.socket(socket.AF_INET6 if address.version == 6 else socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
-        self._socket.bind((server.bmc_address, 0))
+        self._socket.bind((server.bmc_address, server.options.bmc_port))
         self.port: int = self._socket.getsockname()[1]
         server.fleet.loop.add_reader(self._socket, self._receive)
 
