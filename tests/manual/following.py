@@ -32,7 +32,7 @@ def _follow(host, page):
             log = "\n".join(reader.service_terminal.screens.splitlines()[-8:])
             print(f"FAILED {page.name}\n{_describe(error)}The end of the service's log:\n{log}\n", flush=True)
             return False
-    print(f"ok {page.name}", __import__("os").times().elapsed, flush=True)
+    print(f"ok {page.name}", flush=True)
     return True
 
 
