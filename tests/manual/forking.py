@@ -4,6 +4,8 @@ import argparse
 import contextlib
 import gc
 import importlib
+import io
+import logging
 import marshal
 import os
 import pkgutil
@@ -16,6 +18,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 import psutil
+import stevedore
 
 # With this variable set, a program ends as soon as it has accepted its arguments.
 PARSE_ONLY = "MANUAL_PARSE_ONLY"
@@ -56,11 +59,22 @@ def _import_package(name):
 def _import_ironic_lite():
     for part in ("api", "cli", "cmd", "conductor", "drivers"):
         _import_package(f"ironic_lite.{part}")
+    for name in ("alembic.command", "sqlalchemy.dialects.sqlite", "openstack.config"):
+        importlib.import_module(name)
+    # stevedore keeps the entry points that it has found.
+    for group in entry_points().groups:
+        if group.startswith(("ironic_lite.", "keystoneauth1.")):
+            stevedore.ExtensionManager(group)
 
 
 def _import_openstack():
     from ironicclient.common import utils
+    from openstackclient import shell
 
+    # The first command reads the metadata of every installed package, and keeps it.
+    with contextlib.redirect_stdout(io.StringIO()):
+        shell.main(["help", "baremetal", "node", "list"])
+    logging.getLogger().handlers.clear()
     for name in ("ironicclient.osc", "ironicclient.v1", "cliff.formatters", "ironic_lite.osc"):
         _import_package(name)
     # --wait would sleep for up to ten seconds between two looks at the node.

@@ -42,9 +42,7 @@ class Host:
     def _make_certificate(self):
         hosts = example_hosts()
         names = [f"DNS:{name}" for name in hosts] + [f"IP:{address}" for address in set(hosts.values())]
-        request = (
-            "openssl req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
-        )
+        request = "openssl req -x509 -config /dev/null -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
         files = ["-addext", f"subjectAltName={','.join(names)}", "-out", self.certificate, "-keyout", self.key]
         subprocess.run([*request.split(), "-subj", "/CN=tests", *files], check=True, capture_output=True)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

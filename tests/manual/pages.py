@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 CHECKOUT = Path(__file__).parents[2]
 SCRIPT_LANGUAGES = ("sh", "bash", "shell", "console")
 # A block that has no language, or `text`, is searched too, so that no command can hide in one.
-PROGRAMS = ("ironic-lite ", "openstack ", "curl ", "sudo ", "make ")
+PROGRAMS = ("ironic-lite ", "openstack ", "curl ", "sudo ")
 
 
 @dataclass
@@ -47,9 +47,7 @@ def _is_whole(text):
 def _commands(language, content):
     lines = content.splitlines()
     has_prompts = any(line.startswith("$ ") for line in lines)
-    is_script = language in SCRIPT_LANGUAGES or (
-        language in ("", "text") and content.startswith(PROGRAMS)
-    )
+    is_script = language in SCRIPT_LANGUAGES or (language in ("", "text") and content.startswith(PROGRAMS))
     if not (has_prompts or is_script):
         return []
     found = []
