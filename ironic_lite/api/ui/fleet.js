@@ -143,7 +143,7 @@ export function showFleet(root, signal, { query }) {
   }
 
   function toolsHint() {
-    if (!table.isComplete) return "Still loading: the list, counts and search are not complete.";
+    if (!table.isComplete) return "List, counts and search are not complete yet.";
     if (table.matching.size) return `${number(table.ticked.length)} selected`;
     return nodes.byUuid.size || where ? "No node matches." : "There are no nodes yet. Enrol some with ironic-lite import FILE.";
   }

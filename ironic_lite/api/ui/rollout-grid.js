@@ -5,7 +5,7 @@ import { compare, groupBy, label, naturalKey, number } from "./format.js";
 import { TURN_TONES } from "./rollout-parts.js";
 
 // Above this many servers, the cells have no room for names.
-const MOST_NAMED = 300;
+export const MOST_NAMED = 300;
 // Cells without names stand in blocks, and the browser lays out only the blocks in sight. See also style.css.
 const BLOCK = { columns: 8, cells: 96, rowHeight: 28 };
 /**

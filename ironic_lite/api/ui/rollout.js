@@ -6,7 +6,7 @@ import { badge, card, facts, h, heading, hint, problem, table, update, warning }
 import { asText, count, duration, label, relative, secondsBetween } from "./format.js";
 import { changesOf, watch } from "./live.js";
 import { rolloutButtons } from "./rollout-controls.js";
-import { RolloutGrid } from "./rollout-grid.js";
+import { MOST_NAMED, RolloutGrid } from "./rollout-grid.js";
 import { progress, rolloutBadge, rolloutFacts, TURN_TONES } from "./rollout-parts.js";
 import { runSteps } from "./runs.js";
 
@@ -88,7 +88,9 @@ export function showRollout(root, signal, { id }) {
     /** @returns {Child} */
     draw({ rollout, turns, racks }) {
       document.title = `${rollout.name} · ironic-lite`;
-      return [summary(rollout, () => refresh()), grid.show(turns, racks), failures(turns.filter((turn) => turn.status === "failed"))];
+      const servers = grid.show(turns, racks), failed = failures(turns.filter((turn) => turn.status === "failed"));
+      // Below a large grid, nobody would find the failures.
+      return [summary(rollout, () => refresh()), turns.length > MOST_NAMED ? [failed, servers] : [servers, failed]];
     },
   });
 }
