@@ -58,6 +58,17 @@ def test_an_unknown_server_is_enrolled_and_rules_make_it_manageable(lab):
     node.make_available()
 
 
+def test_a_node_that_a_rule_enrols_in_maintenance_has_that_in_its_history(lab):
+    action = {"op": "set-attribute", "args": ["/maintenance", True]}
+    rule = lab.api.post("/inspection_rules", {"actions": [action]})
+    try:
+        uuid = report(lab, lab.fleet.add()).json()["uuid"]
+    finally:
+        lab.api.delete(f"/inspection_rules/{rule['uuid']}")
+    history = lab.api.get(f"/nodes/{uuid}/history", detail=True)["history"]
+    assert [entry["event_type"] for entry in history].count("maintenance") == 1
+
+
 def test_reports_that_race_or_repeat_enrol_once(lab):
     server, before = lab.fleet.add(), count(lab)
     with ThreadPoolExecutor(6) as threads:
