@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ironic_lite import conf, states
-from ironic_lite.api import policy
+from ironic_lite.access import policy_rules
 from ironic_lite.api.routes import ROUTES
 from tests.namespace import require_only_loopback
 from tests.programs import require
@@ -39,7 +39,7 @@ def test_it_builds_without_warnings_and_its_references_are_whole(tmp_path):
         "api": [f"{route.method} /v1{route.path}" for route in routes]
         + [field.name for route in routes for field in getattr(route.of, "fields", ())],
         "options": [option.dest for _, options in conf.list_options() for option in options] + ["<the host name>"],
-        "policy": [part for rule in policy.list_rules() for part in (rule.name, rule.check_str)],
+        "policy": [part for rule in policy_rules.list_rules() for part in (rule.name, rule.check_str)],
         "commands": ["usage: ironic-lite watch", "usage: ironic-lite rollout create", "--spread-by", "--paused"],
         "drivers": ["manual-management", "idrac-redfish-virtual-media", "ipminative, ipmitool"],
         "steps": ["hold", "deploy.write_image", "80 in deploy", "settings (required)", "management.rotate_password"],
