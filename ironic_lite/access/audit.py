@@ -20,10 +20,10 @@ from ironic_lite.objects import Node, Record
 
 MOST_CHANGES = 200
 
-_INSERT = audit_records.insert()
+_INSERT = db.PreparedWrite(audit_records.insert().inline())
 _OF_REQUEST = audit_records.c.uuid == sa.bindparam("key")
-_STATUS = sa.select(audit_records.c.status).where(_OF_REQUEST)
-_CHANGES = sa.select(audit_records.c.changes).where(_OF_REQUEST).with_for_update()
+_STATUS = db.PreparedSelect(sa.select(audit_records.c.status).where(_OF_REQUEST))
+_CHANGES = db.PreparedSelect(sa.select(audit_records.c.changes).where(_OF_REQUEST).with_for_update())
 _UPDATE = audit_records.update().where(_OF_REQUEST)
 
 
@@ -85,13 +85,13 @@ class Entry(msgspec.Struct, kw_only=True):
 def store(entry: Entry, changes: Sequence[bytes], *, may_exist: bool, is_final: bool = False) -> None:
     """Write the record in the open transaction, or add to the one that an earlier transaction wrote."""
     added: list[Any] = [orjson.Fragment(change) for change in changes]
-    if may_exist and (found := db.query(_CHANGES, {"key": entry.uuid})):
-        update: dict[str, Any] = {"key": entry.uuid, "changes": [*found[0].changes, *added][:MOST_CHANGES]}
+    if may_exist and (found := _CHANGES.rows({"key": entry.uuid})):
+        update: dict[str, Any] = {"key": entry.uuid, "changes": [*orjson.loads(found[0][0]), *added][:MOST_CHANGES]}
         db.execute(_UPDATE, update | ({"status": entry.status} if is_final else {}))
     else:
         row = {"time": clock.now(), "body": orjson.Fragment(entry.body), "changes": added[:MOST_CHANGES]}
-        db.execute(_INSERT, msgspec.structs.asdict(entry) | row)
+        _INSERT.run(msgspec.structs.asdict(entry) | row)
 
 
 def stored_status(entry: Entry) -> int | None:
-    return next((row.status for row in db.query(_STATUS, {"key": entry.uuid})), None)
+    return next((status for (status,) in _STATUS.rows({"key": entry.uuid})), None)
