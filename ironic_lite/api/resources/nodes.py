@@ -7,7 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from ironic_lite import composition, db, errors, guard, identifiers, states
-from ironic_lite.api import node_rules, policy, values
+from ironic_lite.access import policy
+from ironic_lite.api import node_rules, values
 from ironic_lite.api.node_scope import ScopedNodes
 from ironic_lite.api.request import Request
 from ironic_lite.api.resources.chassis import CHASSIS
