@@ -9,8 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 from ironic_lite.simulator.redfish.protocol import MAKES
-from tests.integration.test_redfish import enrol
-from tests.integration.test_redfish_steps import flash, flashes
+from tests.drivers.test_redfish import enrol
+from tests.drivers.test_redfish_steps import flash, flashes
 from tests.service import eventually
 from tests.site import Site, holds_image
 

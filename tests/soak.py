@@ -22,7 +22,7 @@ import requests
 
 from ironic_lite import states
 from tests.cluster import DATABASES, Cluster, each
-from tests.integration.test_notification_delivery import listening, whole_feed
+from tests.notifications.test_notification_delivery import listening, whole_feed
 from tests.service import eventually
 from tests.site import holds_image
 from tests.steps import agent_steps, step

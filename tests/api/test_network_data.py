@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ironic_lite.objects import network_data
-from tests import upstream
+from tests import upstream_ironic
 
 MAC = "52:54:00:12:34:56"
 DNS = {"type": "dns", "address": "192.0.2.53"}
@@ -62,7 +62,9 @@ def test_a_link_without_its_id_or_type_is_refused_and_the_node_keeps_its_data(ap
 
 
 def test_each_change_gets_the_verdict_of_upstreams_own_schema():
-    found = list(upstream.BIN.parent.glob("lib/*/site-packages/ironic/api/controllers/v1/network-data-schema.json"))
+    found = list(
+        upstream_ironic.BIN.parent.glob("lib/*/site-packages/ironic/api/controllers/v1/network-data-schema.json")
+    )
     if not found:
         pytest.skip("needs upstream Ironic: make peers")
     theirs = jsonschema.Draft7Validator(json.loads(found[0].read_text()))

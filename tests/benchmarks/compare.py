@@ -17,7 +17,7 @@ from tests.logins import Logins
 from tests.maintenance import key_file
 from tests.peers import MariaDB, RabbitMQ
 from tests.service import Service, free_port
-from tests.upstream import Upstream
+from tests.upstream_ironic import Upstream
 
 
 class Row(NamedTuple):

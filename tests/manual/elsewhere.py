@@ -23,13 +23,13 @@ class Elsewhere:
 
 ELSEWHERE = [
     Elsewhere("", page="doc/tutorial.md", run_by="devstack/tutorial/follow.py", reason="needs root and QEMU"),
-    Elsewhere("", page="doc/quickstart.md", run_by="tests/integration/test_manual.py"),
-    Elsewhere("make demo", run_by="tests/integration/test_manual.py"),
+    Elsewhere("", page="doc/quickstart.md", run_by="tests/manual/test_manual.py"),
+    Elsewhere("make demo", run_by="tests/manual/test_manual.py"),
     Elsewhere(r"make test|make \.venv-", run_by=".ci/run", reason="the test suite and its peers"),
     Elsewhere("(sudo )?make (metal|tutorial)", reason="starts a lab, which needs root and QEMU"),
     Elsewhere("sudo ironic-lite ramdisk build", run_by="devstack/tutorial/follow.py", reason="needs root and mirrors"),
     Elsewhere(r"tox -e soak|\S*python -m tests\.benchmarks\.", reason="a measurement that takes minutes"),
-    Elsewhere(r"pip install \./examples/", run_by="tests/integration/test_example_driver.py"),
+    Elsewhere(r"pip install \./examples/", run_by="tests/drivers/test_example_driver.py"),
     Elsewhere(r"pip install ('\.\[cli\]'|--upgrade)", reason="needs PyPI, and would change the tests' environment"),
     Elsewhere("sudo systemctl ", reason="needs root and systemd; the scenario stops and starts the service instead"),
     Elsewhere("openstack (flavor|server) ", reason="a client of Nova, which needs Keystone for this"),

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from ironic_lite.simulator.disk import build_qcow2
+from tests.conductor.test_deployment import read_from_iso
+from tests.drivers import test_partition_images
 from tests.glance import Glance
-from tests.integration import test_partition_images
-from tests.integration.test_deployment import read_from_iso
 from tests.namespace import require_only_loopback
 from tests.site import CONTENT, Site, holds_image
 
