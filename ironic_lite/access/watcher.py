@@ -13,6 +13,7 @@ from oslo_context.context import RequestContext
 from ironic_lite import db
 from ironic_lite.access import audit, changes
 from ironic_lite.access.etags import Precondition
+from ironic_lite.db.tables.outbox import outbox
 from ironic_lite.db.tables.rpc_values import rpc_values
 from ironic_lite.db.watching import Action
 from ironic_lite.objects import Record
@@ -54,8 +55,8 @@ class RequestWatcher:
         self._changes.clear()
 
     def on_statement(self, statement: Any) -> None:
-        # Storing a large argument is a part of sending a call, and accepts nothing.
-        if getattr(statement, "table", None) is not rpc_values:
+        # Neither of these accepts the request: a large argument is stored to send a call, and a failure has events too.
+        if getattr(statement, "table", None) not in (rpc_values, outbox):
             self._has_written = True
 
     def on_record(self, record: Record, action: Action) -> None:

@@ -127,7 +127,7 @@ def test_housekeeping_removes_only_what_is_beyond_its_limits(tmp_path):
         # Nova is owed the power change, but nobody has run that consumer for a long time.
         sql(
             service,
-            "INSERT INTO outbox_consumers (name, position, updated_at) VALUES ('nova', 0, '2020-01-01 00:00:00.0')",
+            "INSERT INTO outbox_consumers (name, delivered, active_until) VALUES ('nova', 0, '2020-01-01 00:00:00.0')",
         )
         service.start()
         eventually(lambda: history() == {busy.uuid: '["1197","1198","1199"]', quiet.uuid: untouched})
