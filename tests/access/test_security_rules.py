@@ -64,7 +64,9 @@ def test_the_source_has_no_shell_template_engine_debugger_or_mdns():
                 starts_programs |= {path} if "subprocess" in names else set()
             elif isinstance(part, ast.Call):
                 assert ast.unparse(part.func) not in banned, path
-                assert "shell" not in [keyword.arg for keyword in part.keywords], path
+                # argcomplete's `shell` only names the language of the script that it returns.
+                if ast.unparse(part.func) != "argcomplete.shellcode":
+                    assert "shell" not in [keyword.arg for keyword in part.keywords], path
     # Neither is given an image or a config drive, so nothing of a tenant's is mounted, unpacked or run here.
     in_drivers = {
         path.name
