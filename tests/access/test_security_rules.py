@@ -68,12 +68,9 @@ def test_the_source_has_no_shell_template_engine_debugger_or_mdns():
                 if ast.unparse(part.func) != "argcomplete.shellcode":
                     assert "shell" not in [keyword.arg for keyword in part.keywords], path
     # Neither is given an image or a config drive, so nothing of a tenant's is mounted, unpacked or run here.
-    in_drivers = {
-        path.name
-        for path in starts_programs
-        if not {"cmd", "simulator", "init", "ramdisk"} & set(path.relative_to(SOURCE).parts)
-    }
-    assert in_drivers == {"ipmitool.py", "dnsmasq.py"}
+    in_the_service = {"drivers/ipmi/ipmitool.py", "drivers/boot/dnsmasq.py"}
+    in_the_operators_commands = {"cli/demo_drift.py", "cli/init/command.py", "ramdisk/build.py"}
+    assert {str(path.relative_to(SOURCE)) for path in starts_programs} == in_the_service | in_the_operators_commands
 
 
 def test_what_an_agent_reports_stays_data(site, agents):
