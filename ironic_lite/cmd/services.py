@@ -124,7 +124,7 @@ def serve(arguments: Sequence[str]) -> None:
     def start(stack: ExitStack) -> None:
         paused_help = "Answer reads, but touch no hardware until `ironic-lite resume`. Use it after a restore."
         CONF.register_cli_opt(cfg.BoolOpt("paused", default=False, help=paused_help))
-        process.configure(arguments, "ironic-lite")
+        process.configure(arguments, "ironic-lite serve")
         option_check.check_at_start()
         if CONF.paused:
             PAUSE.begin()

@@ -4,6 +4,9 @@ features:
     ``ironic-lite init`` writes a configuration with a login, TLS and encrypted secrets, a ``clouds.yaml`` and a
     systemd unit. The manual's tutorial leads from there to a deployed server.
   - |
+    ``ironic-lite ramdisk fetch`` downloads the published agent, and ``ironic-lite ramdisk build`` makes one from
+    packages, with the site's SSH key, certificates and hardware managers.
+  - |
     With ``[dhcp] proxy``, the conductor's dnsmasq works beside a DHCP server that somebody else runs. With IPv6
     addresses in ``my_ip`` and ``[dhcp] dhcp_range``, it serves DHCPv6. In both cases it answers only enrolled
     machines, unless auto-discovery is on.

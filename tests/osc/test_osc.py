@@ -9,6 +9,7 @@ from osc_lib.exceptions import CommandError
 from ironic_lite.osc.aggregates import _with_checksums
 from ironic_lite.simulator.options import Step
 from tests.service import BIN
+from tests.site import holds_image
 
 
 @pytest.fixture
@@ -62,3 +63,10 @@ def test_unservice_returns_a_node_to_its_workload(site, openstack):
     assert node["provision_state"] == "active"
     node.until(lambda _: server.running == "disk")
     assert "HTTP 400" in openstack("node", "unservice", node.uuid, status=1)
+
+
+def test_fleet_deploy_takes_an_enrolled_node_to_active(site, openstack):
+    server, node = site.enrol()
+    image = ("--image", site.image["image_source"], "--checksum", site.image["image_checksum"])
+    openstack("fleet", "deploy", "--where", f"uuid={node.uuid}", "--yes", *image)
+    assert node["provision_state"] == "active" and holds_image(server.disk)
