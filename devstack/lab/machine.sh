@@ -8,12 +8,14 @@ shift 2
 read -r firmware mac console_port memory_mb tap spare_mac <settings
 
 is_on() {
+    # QEMU removes this file as it ends, so it can go at any moment.
+    pid=$(cat qemu.pid 2>/dev/null) || return 1
     # A process that has ended but is not yet reaped has no command line.
-    [[ -s qemu.pid ]] && grep --quiet --no-messages --text qemu "/proc/$(<qemu.pid)/cmdline"
+    [[ -n $pid ]] && grep --quiet --no-messages --text qemu "/proc/$pid/cmdline"
 }
 
 power_off() {
-    if is_on; then kill "$(<qemu.pid)"; fi
+    if is_on; then kill "$pid"; fi
     while is_on; do sleep 0.02; done
 }
 
