@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import orjson
 
 from ironic_lite import redaction
-from ironic_lite.api import policy
+from ironic_lite.access import policy
 from ironic_lite.api.fields import Field
 from ironic_lite.api.request import Request
 from ironic_lite.db.columns import Json
