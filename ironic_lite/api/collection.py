@@ -1,6 +1,6 @@
 """List, show, create, patch and delete for any resource, derived from its field table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import lru_cache
 from typing import Any, ClassVar, Generic, TypeVar
@@ -12,7 +12,7 @@ from ironic_lite import errors, identifiers, notifications
 from ironic_lite.access import policy
 from ironic_lite.api import app, bodies, large_edits, paging, patching, values
 from ironic_lite.api.fields import Field, Write
-from ironic_lite.api.rendering import View
+from ironic_lite.api.rendering import Row, View, encode_in_batches
 from ironic_lite.api.request import Request
 from ironic_lite.api.routing import Param, Route, parse_params
 from ironic_lite.caching import cached_property
@@ -163,10 +163,14 @@ class Collection(Generic[R]):
             raise errors.Invalid("A list has either detail or chosen fields, not both.")
         self._check_sort_key(request)
         view = self.view(request, detail=detail)
-        rows, following = paging.fetch(
+        rows, following = paging.fetch_lazily(
             request, self.record.table, view.columns, [*conditions, *self.conditions(request)], scope
         )
-        return {self.key: view.of_rows(rows)} | ({"next": following} if following else {})
+        return {self.key: self.listed(view.of_rows(rows))} | ({"next": following} if following else {})
+
+    def listed(self, items: Iterable[Row]) -> list[Any]:
+        """What the reply has under `key`."""
+        return encode_in_batches(items)
 
     def _check_sort_key(self, request: Request) -> None:
         key, table = request.query.get("sort_key", "id"), self.record.table

@@ -1,6 +1,7 @@
 """Sorted pages that stay whole under null sort keys and concurrent writes."""
 
 import base64
+from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -50,6 +51,14 @@ def fetch(
     request: Request, table: sa.Table, names: tuple[str, ...], conditions: list[Any], scope: list[Any]
 ) -> tuple[list[dict[str, Any]], str | None]:
     """One page, with JSON columns as text, and the link to the next. The caller has checked `sort_key`."""
+    rows, following = fetch_lazily(request, table, names, conditions, scope)
+    return list(rows), following
+
+
+def fetch_lazily(
+    request: Request, table: sa.Table, names: tuple[str, ...], conditions: list[Any], scope: list[Any]
+) -> tuple[Iterator[dict[str, Any]], str | None]:
+    """As `fetch`, but each row is unpacked only when it is asked for. The database has been read already."""
     query = request.query
     key, descending = query.get("sort_key", "id"), query.get("sort_dir") == "desc"
     limit = min(query.get("limit") or CONF.api.max_limit, CONF.api.max_limit)
@@ -61,14 +70,23 @@ def fetch(
         row_format = _row_format(table, names, connection.dialect.name)
         statement = _select(table, row_format, key, descending).where(*scope, *conditions)
         page = sizes.fetch_page(connection, statement, row_format.json_positions, limit, _MOST_BYTES)
-    rows = [dict(zip(names, row, strict=True)) for row in row_format.unpack(page.rows)]
+    rows = _by_name(names, row_format.unpack(page.rows))
     if not page.is_full:
         return rows, None
-    last = rows[-1]
+    last = next(_by_name(names, row_format.unpack(page.rows[-1:])))
     cursor = base64.urlsafe_b64encode(orjson.dumps([last["uuid"], key, last[key], last["id"]])).decode()
     following = dict(request.raw_query()) | {"limit": limit, "marker": last["uuid"], "cursor": cursor}
     path = request.path_info if request.path_info.startswith("/v1/") else f"/v1{request.path_info}"
     return rows, f"{request.base}{path}?{urlencode(following)}"
+
+
+def _by_name(names: tuple[str, ...], rows: Iterator[list[Any]]) -> Iterator[dict[str, Any]]:
+    # Filling a copy is quicker than building a dictionary, which must grow several times for a node's columns.
+    empty = dict.fromkeys(names)
+    for values in rows:
+        row = empty.copy()
+        row.update(zip(names, values, strict=True))
+        yield row
 
 
 def _position(

@@ -1,6 +1,7 @@
 """From rows to JSON. Stored JSON is passed on as it is, unless something in it must be masked."""
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -16,6 +17,7 @@ from ironic_lite.objects import Record
 Row = dict[str, Any]
 
 _LONGEST_REMEMBERED = 512
+_BATCH_SIZE = 25
 
 
 class Resource(Protocol):
@@ -51,6 +53,15 @@ def _mask(encoded: str) -> orjson.Fragment:
 _mask_once = lru_cache(maxsize=4096)(_mask)
 
 
+def encode_in_batches(items: Iterable[Row]) -> list[orjson.Fragment]:
+    """A list that is encoded as the items would be. As Python objects, a page of nodes takes three times the memory."""
+    remaining, encoded = iter(items), []
+    while batch := list(itertools.islice(remaining, _BATCH_SIZE)):
+        # Without its brackets, a batch is a stretch of the whole list.
+        encoded.append(orjson.Fragment(orjson.dumps(batch, option=orjson.OPT_NAIVE_UTC)[1:-1]))
+    return encoded
+
+
 class _Layout(NamedTuple):
     plain: list[str]
     json: list[Field]
@@ -84,21 +95,22 @@ class View:
         if detail:
             self._links += [(name, f"/{name}") for name, since in collection.links.items() if request.version >= since]
 
-    def of_rows(self, rows: Sequence[Row]) -> list[Row]:
+    def of_rows(self, rows: Iterable[Row]) -> Iterable[Row]:
         """For rows whose JSON columns are still text. They all have the same keys."""
         return self._render(rows, [(field.name, _masked if field.secret else orjson.Fragment) for field in self._json])
 
     def of_values(self, row: Row) -> Row:
-        return self._render([row], [(field.name, redaction.data) for field in self._json if field.secret])[0]
+        return next(self._render([row], [(field.name, redaction.data) for field in self._json if field.secret]))
 
-    def _render(self, rows: Sequence[Row], conversions: list[tuple[str, Callable[[Any], Any]]]) -> list[Row]:
+    def _render(self, rows: Iterable[Row], conversions: list[tuple[str, Callable[[Any], Any]]]) -> Iterator[Row]:
         request, plain = self._request, self._plain
         base = orjson.dumps(request.base).decode()[:-1]
         own, bookmark = f"{base}/v1{self._collection.path}/", f"{base}{self._collection.path}/"
-        # Copying a row and taking out what is not shown is much quicker than picking what is.
-        hidden = rows[0].keys() - plain if rows else ()
-        items = []
+        hidden = None
         for row in rows:
+            # Copying a row and taking out what is not shown is much quicker than picking what is.
+            if hidden is None:
+                hidden = row.keys() - plain
             item = row.copy()
             for name in hidden:
                 del item[name]
@@ -113,8 +125,7 @@ class View:
                 )
             if self._restricted:
                 self._withhold(item, self._collection.target(row))
-            items.append(item)
-        return items
+            yield item
 
     def _withhold(self, item: Row, target: dict[str, Any]) -> None:
         for field in self._restricted:

@@ -1,7 +1,6 @@
 """The API and the conductor, together or apart."""
 
 import fcntl
-import gc
 import ipaddress
 import logging
 import socket
@@ -42,8 +41,6 @@ def _start_api(stack: ExitStack, *, with_conductor: bool) -> None:
     gateway = Gateway(application, app.error_response, address=server.address, workers=_API_THREADS, timeout=timeout)
     server.serve(gateway.handle, _API_THREADS, tls)
     stack.callback(server.stop, 5)
-    # What was imported stays, so the collector need not look at it again.
-    gc.freeze()
     place = f"{netutils.escape_ipv6(CONF.api.host_ip)}:{CONF.api.port}"
     LOG.info(
         "The API is at %s://%s", "https" if tls else "http", f"unix:{path}" if (path := CONF.api.unix_socket) else place

@@ -4,7 +4,7 @@ The drivers of SQLite and MariaDB do much work in Python for each column, and a 
 packs the columns into one JSON array, which orjson takes apart.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from operator import itemgetter
 from typing import Any
@@ -42,8 +42,7 @@ class RowFormat:
             if (convert := _conversion(column, has_time_as_text=column in in_array or dialect == "sqlite"))
         ]
 
-    def unpack(self, rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
-        unpacked = []
+    def unpack(self, rows: Iterable[Sequence[Any]]) -> Iterator[list[Any]]:
         for row in rows:
             values = orjson.loads(row[0]) if self._is_packed else list(row)
             if self._in_order:
@@ -51,8 +50,7 @@ class RowFormat:
             for position, convert in self._conversions:
                 if (value := values[position]) is not None:
                     values[position] = convert(value)
-            unpacked.append(values)
-        return unpacked
+            yield values
 
 
 def _can_be_packed(column: sa.ColumnElement[Any], dialect: str) -> bool:

@@ -27,8 +27,8 @@ class PreparedSelect:
         """With `conditions` or `limit`, the statement is built anew, and SQLAlchemy runs it."""
         query, row_format = _packed(self._query, engine.engine().dialect.name)
         if conditions or limit:
-            return row_format.unpack(retry.query(query.where(*conditions).limit(limit), parameters))
-        return row_format.unpack(retry.read(lambda connection: _run(connection, query, (), [parameters])[0]))
+            return list(row_format.unpack(retry.query(query.where(*conditions).limit(limit), parameters)))
+        return list(row_format.unpack(retry.read(lambda connection: _run(connection, query, (), [parameters])[0])))
 
 
 class PreparedWrite:

@@ -1,5 +1,6 @@
 """What every service process does: read its options, log, and run until it is told to stop."""
 
+import gc
 import logging
 import os
 import resource
@@ -111,8 +112,11 @@ def run(start: Callable[[ExitStack], None]) -> NoReturn:
     # There is a socket for each BMC, agent and download.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # What was imported stays, so the collector need not look at it again.
+    gc.freeze()
     with clear_errors(), ExitStack() as stack:
         start(stack)
+        gc.freeze()
         # A signal may land on any thread, and its handler runs only when this one wakes.
         while not STOP.wait(0.2):
             pass

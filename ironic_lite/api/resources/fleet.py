@@ -3,7 +3,7 @@
 import collections
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
@@ -35,7 +35,8 @@ class _FleetView(View):
         super().__init__(resource, request, own, detail=False)
         self._added = added
 
-    def of_rows(self, rows: Any) -> list[Row]:
+    def of_rows(self, rows: Iterable[Row]) -> list[Row]:
+        rows = list(rows)
         uuids = [row["uuid"] for row in rows]
         found = selection.values_of(list(self._added.values()), uuids, selecting.viewer(self._request))
         return [
@@ -48,6 +49,10 @@ class _FleetNodes(Nodes):
     def conditions(self, request: Request) -> list[Any]:
         """Only the selector decides, so child nodes are listed too."""
         return []
+
+    def listed(self, items: Iterable[Row]) -> list[Row]:
+        """They stay dictionaries, because the overview adds to them."""
+        return list(items)
 
     def view(self, request: Request, *, detail: bool) -> View:
         names = [name for name in request.query.get("fields", ()) if name != "links" and name not in self.links]
