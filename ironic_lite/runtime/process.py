@@ -1,5 +1,6 @@
 """What every service process does: read its options, log, and run until it is told to stop."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -24,6 +25,8 @@ from ironic_lite.db import engine, schema, secret_keys
 LOG = logging.getLogger(__name__)
 
 STOP = threading.Event()
+# From glibc's malloc.h.
+_M_ARENA_MAX = -8
 _QUIET_LIBRARIES = (
     "alembic=WARN",
     "futurist=WARN",
@@ -105,6 +108,13 @@ def exit_now(error_message: str | None = None) -> NoReturn:
     os._exit(1 if error_message else 0)
 
 
+def _share_one_heap() -> None:
+    """Otherwise glibc gives each thread a heap, which keeps the memory that a long list once needed."""
+    # Other C libraries have no such heaps, and no such function.
+    if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        set_option(_M_ARENA_MAX, 1)
+
+
 def run(start: Callable[[ExitStack], None]) -> NoReturn:
     """`start` starts the services, and leaves on the stack what stops them."""
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -112,6 +122,7 @@ def run(start: Callable[[ExitStack], None]) -> NoReturn:
     # There is a socket for each BMC, agent and download.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    _share_one_heap()
     # What was imported stays, so the collector need not look at it again.
     gc.freeze()
     with clear_errors(), ExitStack() as stack:
