@@ -92,20 +92,22 @@ class Collection(Generic[R]):
         detail = {"detail": Param(values.BOOLEAN, since=43 if self.since < 23 else 1)}
         return {**paging.PARAMS, **FIELDS_PARAM, **detail, **self._field_filters, **self.filters}
 
+    @cached_property
+    def _has_owners(self) -> bool:
+        return self.owned_by("") is not None
+
     def scope(self, request: Request) -> list[Any]:
         """Tenant scope, as SQL. Every read of the collection goes through this."""
-        if not policy.applies() or (owned := self.owned_by(request.caller.project_id or "")) is None:
-            return []
-        if request.may(f"{self.rule}:list_all"):
+        if not policy.applies() or not self._has_owners or request.may(f"{self.rule}:list_all"):
             return []
         if not request.caller.project_id:
             raise errors.Forbidden(f"The policy rule baremetal:{self.rule}:list_all does not allow this.")
-        return [owned]
+        return [self.owned_by(request.caller.project_id)]
 
     def load(self, request: Request, identifier: str, rule: str | None = None) -> R:
         """The record that a path or a reference names. One outside the caller's scope does not exist."""
         scope = self.scope(request)
-        if rule and policy.applies() and self.owned_by("") is None:
+        if rule and policy.applies() and not self._has_owners:
             # Authorise first. Otherwise the choice between 404 and 403 would show which names exist.
             request.authorize(rule)
         key: dict[str, Any]

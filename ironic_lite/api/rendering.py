@@ -91,6 +91,7 @@ class View:
         self._collection, self._request = collection, request
         layout = _lay_out(collection, names)
         self._plain, self._json, self._computed, self._restricted, self.columns = layout
+        self._notices: dict[tuple[Any, ...], Row] = {}
         self._links = [("links", "")]
         if detail:
             self._links += [(name, f"/{name}") for name, since in collection.links.items() if request.version >= since]
@@ -124,11 +125,20 @@ class View:
                     f'[{{"href":{own}{uuid}{suffix}","rel":"self"}},{{"href":{bookmark}{uuid}{suffix}","rel":"bookmark"}}]'
                 )
             if self._restricted:
-                self._withhold(item, self._collection.target(row))
+                item |= self._withheld(self._collection.target(row))
             yield item
 
-    def _withhold(self, item: Row, target: dict[str, Any]) -> None:
-        for field in self._restricted:
-            if field.read_rule and not self._request.may(field.read_rule, target):
-                notice = f"** Withheld: it needs the policy rule baremetal:{field.read_rule}. **"
-                item[field.name] = {"content": notice} if field in self._json else notice
+    def _withheld(self, target: dict[str, Any]) -> Row:
+        """A notice for each field that the caller may not read. Most rows of a page have the same owner."""
+        key = tuple(target.items())
+        if key not in self._notices:
+            self._notices[key] = {
+                field.name: self._notice(field)
+                for field in self._restricted
+                if field.read_rule and not self._request.may(field.read_rule, target)
+            }
+        return self._notices[key]
+
+    def _notice(self, field: Field) -> str | dict[str, str]:
+        notice = f"** Withheld: it needs the policy rule baremetal:{field.read_rule}. **"
+        return {"content": notice} if field in self._json else notice
