@@ -38,6 +38,8 @@ ROWS = {
     "used": Row("Memory, after the work", "MB", 2),
 }
 _WORK = ("enrol", "show", "patch", "list_in_detail", "list_for_nova", "cycle")
+_READS = ("show", "list_in_detail", "list_for_nova")
+_SHORTEST_READING = 3
 _CLUSTER_MUST_REACH = 6
 _SECURED_MUST_KEEP = 0.8
 _SCALE = {"ms": 1000, "s": 1, "MB": 1e-6}
@@ -92,6 +94,14 @@ def memory(product):
     return sum(process.memory_full_info().pss for root in roots for process in (root, *root.children(recursive=True)))
 
 
+def timed(workload, name):
+    """A set of reads can be over in a tenth of a second, which is too short to trust. So it is repeated."""
+    until, figures = time.perf_counter() + _SHORTEST_READING, [getattr(workload, name)()]
+    while name in _READS and time.perf_counter() < until:
+        figures.append(getattr(workload, name)())
+    return statistics.mean(figures)
+
+
 def measure(products, conductors):
     """One round: each product's figures. They take turns at each kind of work, so a slow spell falls on all."""
     results = [{} for _ in products]
@@ -115,7 +125,7 @@ def measure(products, conductors):
         note("idle", [memory(product) for product in products])
         workloads = [Workload(product.port) for product in products]
         for name in _WORK:
-            note(name, [getattr(workload, name)() for workload in workloads])
+            note(name, [timed(workload, name) for workload in workloads])
         note("used", [memory(product) for product in products])
     return results
 
