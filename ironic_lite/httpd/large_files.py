@@ -57,6 +57,8 @@ def _write(connected: socket.socket, head: bytes, file: BinaryIO, span: range) -
         # The server's own limit for a client that takes no bytes.
         timeout_ms = connected.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT)
         connected.settimeout(timeout_ms / 1000)
+        # Only full packets are sent, as with nginx's tcp_nopush. The shutdown sends the last one.
+        connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
         connected.sendall(head)
         connected.sendfile(file, span.start, len(span))
         connected.shutdown(socket.SHUT_WR)
