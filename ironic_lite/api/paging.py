@@ -83,9 +83,9 @@ def fetch_lazily(
 def _by_name(names: tuple[str, ...], rows: Iterator[list[Any]]) -> Iterator[dict[str, Any]]:
     # Filling a copy is quicker than building a dictionary, which must grow several times for a node's columns.
     empty = dict.fromkeys(names)
-    for values in rows:
+    for columns in rows:
         row = empty.copy()
-        row.update(zip(names, values, strict=True))
+        row.update(zip(names, columns, strict=True))
         yield row
 
 
