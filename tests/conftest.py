@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from tests.compute_api import Nova
+from tests.logins import Logins
 from tests.service import Service
 from tests.site import Site
 
@@ -27,6 +28,19 @@ def site(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("site")) as running:
         yield running
     assert "Traceback" not in running.service.log
+
+
+@pytest.fixture(scope="module")
+def logins(tmp_path_factory):
+    return Logins(tmp_path_factory.mktemp("logins"))
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory, logins):
+    """A service for one module, whose users log in by password and have roles."""
+    with Service(tmp_path_factory.mktemp("secured"), DEFAULT=logins.options) as running:
+        yield running
+    assert "Traceback" not in running.log
 
 
 @pytest.fixture

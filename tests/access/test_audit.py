@@ -8,13 +8,8 @@ import pytest
 
 from ironic_lite.api.auditing import Allowance
 from tests.api.support import op, unique
-from tests.logins import PASSWORD, Logins, by_password, by_token, run
+from tests.logins import PASSWORD, by_password, by_token, run
 from tests.service import Service, eventually
-
-
-@pytest.fixture(scope="module")
-def logins(tmp_path_factory):
-    return Logins(tmp_path_factory.mktemp("logins"))
 
 
 @pytest.fixture(scope="module")

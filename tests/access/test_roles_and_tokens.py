@@ -17,18 +17,6 @@ ASKED_RULES = {
 }
 
 
-@pytest.fixture(scope="module")
-def logins(tmp_path_factory):
-    return Logins(tmp_path_factory.mktemp("logins"))
-
-
-@pytest.fixture(scope="module")
-def secured(tmp_path_factory, logins):
-    with Service(tmp_path_factory.mktemp("secured"), DEFAULT=logins.options) as running:
-        yield running
-    assert "Traceback" not in running.log
-
-
 @pytest.fixture
 def root(secured):
     return by_password(secured, "root")

@@ -3,21 +3,8 @@
 import pytest
 
 from tests.commands import ironic_lite
-from tests.logins import PASSWORD, Logins, by_password, with_new_token
+from tests.logins import PASSWORD, by_password, with_new_token
 from tests.rollouts import HOLD, QUICK, Group, RolloutClient, flows, held
-from tests.service import Service
-
-
-@pytest.fixture(scope="module")
-def logins(tmp_path_factory):
-    return Logins(tmp_path_factory.mktemp("logins"))
-
-
-@pytest.fixture(scope="module")
-def secured(tmp_path_factory, logins):
-    with Service(tmp_path_factory.mktemp("secured"), DEFAULT=logins.options) as running:
-        yield running
-    assert "Traceback" not in running.log
 
 
 @pytest.fixture
