@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 
 project = "ironic-lite"
 release = ironic_lite.__version__
-extensions = ["myst_parser", "sphinx.ext.graphviz", "reference", "listings"]
+extensions = ["myst_parser", "sphinx.ext.graphviz", "reference"]
 exclude_patterns = ["_build"]
 myst_heading_anchors = 3
 myst_enable_extensions = ["deflist"]

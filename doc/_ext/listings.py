@@ -12,8 +12,6 @@ from contextlib import redirect_stdout, suppress
 from importlib.metadata import distribution
 from typing import Any
 
-from sphinx.application import Sphinx
-
 from ironic_lite.cmd.main import main
 from ironic_lite.conductor.runs.control_steps import ControlSteps
 from ironic_lite.drivers.noop import Absent
@@ -102,16 +100,4 @@ def steps() -> Iterator[str]:
             yield f"**`{kind}.{name}`**, of {', '.join(interface_names)}\n{definition}"
 
 
-_PAGES = {"reference/commands": commands, "reference/drivers": hardware_types, "reference/steps": steps}
-
-
-def _append(app: Sphinx, page: str, source: list[str]) -> None:
-    if page in _PAGES:
-        source[0] = "\n\n".join([source[0], *_PAGES[page]()])
-
-
-def setup(app: Sphinx) -> dict[str, bool]:
-    app.connect("source-read", _append)
-    # Their files stay the same when the code changes.
-    app.connect("env-get-outdated", lambda *_: list(_PAGES))
-    return {"parallel_read_safe": True}
+PAGES = {"reference/commands": commands, "reference/drivers": hardware_types, "reference/steps": steps}

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import listings
 from oslo_config import cfg
 from sphinx.application import Sphinx
 
@@ -222,6 +223,7 @@ _PAGES = {
     "reference/policy": rules,
     "reference/upstream": upstream,
     "reference/states": state_machine,
+    **listings.PAGES,
 }
 
 
